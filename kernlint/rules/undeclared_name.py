@@ -104,6 +104,8 @@ def _is_mistake(use: Undeclared, meant: str | None, alone: bool, host_uses_lower
         return True
     if meant is None or len(use.name) < _SHORTEST or use.name[:-1] == meant:  # as `rows` or `srcT` is
         return False
+    if use.role == "type" and use.name.endswith(meant):  # hosts choose a precision with `vfloat` or `cdouble`
+        return False
     if _is_variant(use.name, meant):
         return alone or (meant[:-1] == use.name and not host_uses_lower_case)
     return use.role == "value" or not host_uses_lower_case

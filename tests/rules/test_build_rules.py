@@ -38,6 +38,8 @@ def test_slips_are_errors(text, advice):
     [
         "K{ *out = counts; }",
         "K{ *out = FACTOR; }",
+        "K{ vfloat2 pair = 1; }",
+        "K{ *out = (vfloat)count; }",
         "K{ *out = kercn * convertToDT(count); }",
         "K{\n#ifdef SCALED\nfloat facter = 2;\n#endif\n*out = facter; }",
         "// The host defines facter.\nK{ *out = facter; }",
