@@ -27,9 +27,8 @@ from kernlint.options import Build
 
 DATA = Path(__file__).resolve().parent / "data"
 CORPUS = DATA / "corpus"
-SETS = (CORPUS, DATA / "second", DATA / "third")
-UNMEASURED = DATA / "fourth"  # more kinds of code, with no truth.jsonl
-ASIDE = DATA / "aside"  # likewise, and no choice in the estimates may be based on these projects
+SETS = (CORPUS, DATA / "second", DATA / "third", DATA / "fourth")
+ASIDE = DATA / "aside"  # only scored: no choice in the estimates may be based on these programs
 ROOT = Path(os.environ.get("KERNLINT_CORPUS", Path.home() / ".cache/kernlint-corpus"))
 KEPT_SUFFIXES = {".cl", ".opencl", ".h"}
 SHORTEST_PROGRAM = 300  # bytes; shorter strings of a binary that mention kernels are messages
@@ -91,8 +90,7 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def load_units(folder: Path = CORPUS) -> list[Unit]:
-    fetch(folder)
-    projects = json.loads((folder / "projects.json").read_text())
+    projects = fetch(folder)
     units = [Unit(**row) for row in read_rows(folder / "units.jsonl")]
     for unit in units:
         unit.defines[:0] = projects[unit.project].get("defines", [])
@@ -103,11 +101,12 @@ def load_truth(folder: Path = CORPUS) -> list[Row]:
     return read_rows(folder / "truth.jsonl")
 
 
-def fetch(folder: Path = CORPUS) -> None:
+def fetch(folder: Path = CORPUS) -> dict[str, Row]:
+    """Download those of the set's projects that are missing, and return the descriptions of all."""
     projects = json.loads((folder / "projects.json").read_text())
     missing = {name: spec for name, spec in projects.items() if not (ROOT / name).exists()}
     if not missing:
-        return
+        return projects
     with tempfile.TemporaryDirectory() as scratch:
         apt = _apt_with_sources(Path(scratch))
         for name, spec in missing.items():
@@ -115,6 +114,7 @@ def fetch(folder: Path = CORPUS) -> None:
             _stage(name, spec, _unpack(apt, spec, Path(scratch, name)) / spec["folder"], staged)
             ROOT.mkdir(parents=True, exist_ok=True)
             shutil.move(staged, ROOT / name)
+    return projects
 
 
 def _stage(name: str, spec: Row, tree: Path, staged: Path) -> None:
@@ -142,7 +142,7 @@ def _strings(file: Path) -> list[str]:
         return [program.text for program in programs_in(str(file), text)]
     strings = (each for each in re.split("[\0-\b\ufffd]", text) if len(each) > SHORTEST_PROGRAM)
     kernels = (each for each in strings if re.search(r"kernel\b|KERNEL|PRECISION", each))
-    return [re.sub(r"\A[^\s/]{1,8}(?=/\*)", "", each) for each in kernels]  # the tail of other data
+    return [re.sub(r"\A[^\s/]+(?=/\*)", "", each) for each in kernels]  # the tail of other data
 
 
 def _apt_with_sources(scratch: Path) -> list[str]:
@@ -187,6 +187,6 @@ def _unpack(apt: list[str], spec: Row, work: Path) -> Path:
 
 
 if __name__ == "__main__":
-    for each in (*SETS, UNMEASURED, ASIDE):
+    for each in (*SETS, ASIDE):
         fetch(each)
     print(ROOT)

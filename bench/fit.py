@@ -1,120 +1,84 @@
-"""Refit the register models to the corpus, and judge them on projects that they did not see.
+"""Refit the register models, and judge them on projects that they did not see.
 
     python -m bench.fit            print the figures
-    python -m bench.fit --write    also write kernlint/estimate/coefficients.json
+    python -m bench.fit --write    also write kernlint/estimate/models/
+    python -m bench.fit --aside    only score the shipped models, on the projects that are set aside
 
-Each model keeps the features that coefficients.json lists for it. The estimate is a median regression of
-the count's logarithm, and the interval's ends are regressions of two outer quantiles. Three figures are
-given for each GPU: under the fit to all projects; on each project under a fit to the others; and the
-latter for the first set alone. Large projects are weighted down, so that none dominates.
+Each formula keeps the features that its file lists, and is a median regression of the count's logarithm.
+Boosted trees, grown by LightGBM, then fit the rest. The interval's trees fit outer quantiles of the errors
+that remain when a kernel's own project is left out, since that is how a user's kernel meets the model.
+Large projects are weighted down, so that none dominates.
 """
 
 import argparse
 import json
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import numpy as np
 
-from bench.corpus import CORPUS, ROOT, SETS, Row, Unit, load_truth, load_units, read_rows
+from bench.corpus import ASIDE, SETS, Row
+from bench.samples import Sample, load_samples
 from bench.score import REAL_SCRATCH, memory_figures, register_figures, share, stack_figures
-from kernlint.analysis.facts import Facts
-from kernlint.engine.deep import run_deep
-from kernlint.estimate import ModelInputs, estimate, gather
-from kernlint.estimate.features import scalar_features
-from kernlint.estimate.registers import PATH, Model, models
-from kernlint.grammar.embedded import programs_in
-from kernlint.grammar.parser import parse
-from kernlint.grammar.source import read_source
+from kernlint.estimate.compilers import compiler_of
+from kernlint.estimate.model import FOLDER, MODELS, Model, Tree
+from kernlint.estimate.registers import allocate, baseline, wanted_registers, with_baseline
 from kernlint.hw import find_gpu
-from kernlint.hw.compiler import predefined_macros
-from kernlint.ir.program import lower_program
-from kernlint.options import Build, Launch
 
 FITTED_ON = {
     "gcn": "gfx906",
-    "gcn-scalar": "gfx906",
     "rdna": "gfx1100",
-    "rdna-scalar": "gfx1100",
     "nvidia": "sm_90",
     "nvidia-consumer": "sm_86",
     "terascale": "hd5870",
 }
+SCALARS_FITTED_ON = {"gcn-scalar": "gfx906", "rdna-scalar": "gfx1100"}
 FULL_WEIGHT = 60  # kernels; past that, a project's weight grows with the square root of its size
 HEAVY_FROM = 24  # registers; past that, a kernel's weight grows too, or the few heavy ones come out low
-TAIL = 0.05  # the share of kernels to leave beyond each end of the interval
-TAILS = {"terascale": 0.08, "nvidia": 0.04}  # where its width has less room, or more
 RIDGE = 3.0
-END_RIDGE = 30.0  # the ends rest on few kernels, so they are pulled towards the median's slopes
+TAIL = 0.045  # the share of kernels to leave beyond each end of the interval
+TAILS = {"terascale": 0.08, "rdna": 0.05, "nvidia": 0.035, "nvidia-consumer": 0.035}
+FOLDS = 8  # groups of projects that are left out in turn
+GROWTH = {"feature_fraction": 0.4, "learning_rate": 0.08, "seed": 1, "verbose": -1, "num_threads": 1}
+CORRECTION = {
+    "objective": "huber",
+    "alpha": 0.12,
+    "extra_trees": True,
+    "max_depth": 6,
+    "num_leaves": 20,
+    "min_data_in_leaf": 15,
+    "trees": 200,
+    "shrinkage": 0.8,  # part of what the trees learn holds only for the projects of the fit
+}
+INTERVAL = {"objective": "quantile", "max_depth": 3, "min_data_in_leaf": 150, "trees": 20, "shrinkage": 1.0}
 
 
-class Sample(NamedTuple):
-    """One row of truth, with what kernlint knows of its kernel."""
-
-    truth: Row
-    facts: Facts
-    inputs: ModelInputs
-
-    @property
-    def project(self) -> str:
-        return self.truth["unit"].split("/")[0]
+def importance(samples: list[Sample]) -> np.ndarray:
+    sizes = Counter(each.project for each in samples)
+    return np.sqrt([min(1, FULL_WEIGHT / sizes[each.project]) for each in samples])
 
 
-def load_samples(folder: Path) -> list[Sample]:
-    rows = defaultdict(list)
-    others = [row for file in folder.glob("truth-*.jsonl") for row in read_rows(file)]
-    for row in load_truth(folder) + others:
-        rows[row["unit"]].append(row)
-    return [sample for unit in load_units(folder) for sample in _unit_samples(unit, rows[unit.id])]
+def counts(samples: list[Sample], field: str = "registers") -> np.ndarray:
+    return np.array([max(1, each.row[field]) for each in samples])
 
 
-def _unit_samples(unit: Unit, rows: list[Row]) -> Iterator[Sample]:
-    path, build = str(ROOT / unit.path), unit.build()
-    lowered: list[tuple[dict[str, str | None], dict[str, Facts]]] = []
-    for row in rows:
-        gpu = find_gpu(row["gpu"])
-        macros = predefined_macros(gpu)
-        alike = (found for seen, found in lowered if all(macros.get(name) == seen[name] for name in seen))
-        kernels = next(alike, None)
-        if kernels is None:
-            program = lower_program(parse(programs_in(path, read_source(path))[0], build, macros), build)
-            kernels = {kernel.name: Facts(kernel) for kernel in program.kernels}
-            lowered.append(({name: macros.get(name) for name in program.unit.consulted}, kernels))
-        facts = kernels.get(row["kernel"])
-        if facts and facts.kernel.complete:
-            yield Sample(row, facts, gather(facts, gpu, Launch(), build))
-        else:
-            print(f"not analysed: {row['kernel']} of {unit.id} on {row['gpu']}")
-
-
-def fit(name: str, samples: list[Sample]) -> Model:
-    """Leaves out the empty kernels, and those whose count is not the model's: a cap's, or an array's."""
-    scalar = name.endswith("-scalar")
+def fit_formula(name: str, samples: list[Sample]) -> Model:
+    """Leaves out the kernels whose count is not the formula's: a call's, or a cap's."""
+    scalar = name in SCALARS_FITTED_ON
     usable = [
-        sample
-        for sample in samples
-        if sample.truth["gpu"] == FITTED_ON[name]
-        and sample.inputs.profile.operations
-        and (sample.truth.get("scratch_bytes", 0) <= REAL_SCRATCH or sample.inputs.arrays.in_scratch)
-        and not (name == "terascale" and sample.inputs.arrays.in_scratch)
+        each
+        for each in samples
+        if not each.features["has_calls"]
+        and (each.row.get("scratch_bytes", 0) <= REAL_SCRATCH or each.row["got"]["scratch_bytes"])
+        and not (name == "terascale" and each.row["got"]["scratch_bytes"])
     ]
-    features = [scalar_features(each.inputs.profile) if scalar else each.inputs.features for each in usable]
-    names = list(models()[name])
-    x = np.array([[found[feature] for feature in names] for found in features])
-    counts = np.array([max(1, each.truth["scalar_registers" if scalar else "registers"]) for each in usable])
-    sizes = Counter(each.project for each in usable)
-    weights = np.sqrt([min(1, FULL_WEIGHT / sizes[each.project]) for each in usable])
-    y = np.log(counts)
-    heavy = 1 if scalar else np.clip(counts / HEAVY_FROM, 1, 3)
-    middle = quantile_regression(x, y, weights * heavy, 0.5, RIDGE)
-    tail = TAILS.get(name, TAIL)
-    low, high = (
-        middle + quantile_regression(x, y - x @ middle, weights, end, END_RIDGE) for end in (tail, 1 - tail)
-    )
-    return dict(zip(names, np.stack([low, middle, high], axis=1).round(3).tolist(), strict=True))
+    names = list(MODELS[name].weights)
+    x = np.array([[each.features["scalar:" * scalar + feature] for feature in names] for each in usable])
+    true = counts(usable, "scalar_registers" if scalar else "registers")
+    heavy = 1 if scalar else np.clip(true / HEAVY_FROM, 1, 3)
+    weights = quantile_regression(x, np.log(true), importance(usable) * heavy, 0.5, RIDGE)
+    return Model(dict(zip(names, weights.round(3).tolist(), strict=True)))
 
 
 def quantile_regression(
@@ -133,28 +97,111 @@ def quantile_regression(
     return coefficients
 
 
-def refit(samples: list[Sample]) -> None:
-    """Changes the models in use."""
-    models().update({name: fit(name, samples) for name in FITTED_ON})
+def tree_inputs(name: str, samples: list[Sample]) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The inputs' names, their values, and what the trees have to add under the formula that is in use.
+
+    A kernel that reaches its cap may have wanted any count above it.
+    """
+    gpu = find_gpu(FITTED_ON[name])
+    bases = np.array([baseline(gpu, compiler_of(gpu), each.features)[0] for each in samples])
+    rows = [with_baseline(each.features, base) for each, base in zip(samples, bases, strict=True)]
+    names = [feature for feature in rows[0] if not feature.startswith("scalar:")]
+    true = counts(samples)
+    errors = np.log(true / bases)
+    capped = true >= np.array([row["cap"] for row in rows]) - 1
+    errors[capped] = np.maximum(0, errors[capped])
+    return names, np.array([[row[feature] for feature in names] for row in rows], float), errors
 
 
-def estimated(samples: list[Sample]) -> list[Row]:
-    """Rows as `bench.score` makes them."""
+def grow(x: np.ndarray, y: np.ndarray, weights: np.ndarray, settings: Row) -> list[Tree]:
+    import lightgbm
+
+    def nested(node: Row) -> Tree:
+        if "leaf_value" in node:
+            return round(shrinkage * node["leaf_value"], 4)
+        threshold = float(f"{node['threshold']:.4g}")
+        return [node["split_feature"], threshold, nested(node["left_child"]), nested(node["right_child"])]
+
+    parameters = GROWTH | settings
+    count, shrinkage = parameters.pop("trees"), parameters.pop("shrinkage")
+    booster = lightgbm.train(parameters, lightgbm.Dataset(x, y, weight=weights), count)
+    return [nested(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]]
+
+
+def fit_estimate(name: str, samples: list[Sample]) -> Model:
+    """This and the functions below change the model in use."""
+    MODELS[name] = fit_formula(name, samples)
+    inputs, x, errors = tree_inputs(name, samples)
+    correction = grow(x, errors, importance(samples), CORRECTION)
+    MODELS[name] = MODELS[name]._replace(inputs=inputs, correction=correction)
+    return MODELS[name]
+
+
+def remaining_errors(name: str, samples: list[Sample]) -> np.ndarray:
+    inputs, x, errors = tree_inputs(name, samples)
+    return errors - np.log([MODELS[name].factors(dict(zip(inputs, row, strict=True)))[1] for row in x])
+
+
+def fit_interval(name: str, samples: list[Sample], errors: np.ndarray) -> None:
+    _, x, _ = tree_inputs(name, samples)
+    tail = TAILS.get(name, TAIL)
+    below, above = (
+        grow(x, errors, importance(samples), INTERVAL | {"alpha": end}) for end in (tail, 1 - tail)
+    )
+    MODELS[name] = MODELS[name]._replace(below=below, above=above)
+
+
+def folds_of(samples: list[Sample]) -> np.ndarray:
+    """Each project goes to the fold that is smallest so far, the large projects first."""
+    sizes, fold_of = [0] * FOLDS, {}
+    for project, size in Counter(each.project for each in samples).most_common():
+        fold_of[project] = sizes.index(min(sizes))
+        sizes[fold_of[project]] += size
+    return np.array([fold_of[each.project] for each in samples])
+
+
+def fit(name: str, samples: list[Sample]) -> list[Row]:
+    """Fit the model to all of `samples`, and return each one's row under a fit without its project."""
+    folds, errors = folds_of(samples), np.zeros(len(samples))
+
+    def chosen(mask: np.ndarray) -> list[Sample]:
+        return [each for each, wanted in zip(samples, mask, strict=True) if wanted]
+
+    partial_fits = {}
+    for fold in set(folds):
+        partial_fits[fold] = fit_estimate(name, chosen(folds != fold))
+        errors[folds == fold] = remaining_errors(name, chosen(folds == fold))
     rows = []
-    for truth, facts, _ in samples:
-        usage = estimate(facts, find_gpu(truth["gpu"]), Launch(), Build())
-        registers = {end: getattr(usage.registers, end) for end in ("estimate", "low", "high")}
-        got = {**usage._asdict(), "registers": registers, "local_bytes": usage.local.total_bytes}
-        rows.append({**truth, "got": got})
+    for fold, model in partial_fits.items():
+        MODELS[name] = model
+        fit_interval(name, chosen(folds != fold), errors[folds != fold])
+        rows += map(estimated, chosen(folds == fold))
+    fit_estimate(name, samples)
+    fit_interval(name, samples, errors)
     return rows
 
 
-def leave_one_project_out(samples: list[Sample]) -> list[Row]:
-    rows = []
-    for project in sorted({sample.project for sample in samples}):
-        refit([sample for sample in samples if sample.project != project])
-        rows += estimated([sample for sample in samples if sample.project == project])
-    return rows
+def estimated(sample: Sample) -> Row:
+    """Its row, with the registers that the model in use gives."""
+    gpu = find_gpu(sample.row["gpu"])
+    wanted = wanted_registers(gpu, compiler_of(gpu), sample.features)
+    held = allocate(wanted, int(sample.features["cap"]), gpu).registers
+    registers = {end: getattr(held, end) for end in ("estimate", "low", "high")}
+    return {**sample.row, "got": {**sample.row["got"], "registers": registers}}
+
+
+def refit(samples: list[Sample]) -> list[Row]:
+    """Fit every model. The rows of the GPUs that borrow one are left as they are."""
+
+    def fitted_on(gpu: str) -> list[Sample]:
+        return [each for each in samples if each.features and each.row["gpu"] == gpu]
+
+    for name, gpu in SCALARS_FITTED_ON.items():
+        MODELS[name] = fit_formula(name, fitted_on(gpu))
+    rows = [row for name, gpu in FITTED_ON.items() for row in fit(name, fitted_on(gpu))]
+    return rows + [
+        each.row for each in samples if not each.features or each.row["gpu"] not in FITTED_ON.values()
+    ]
 
 
 def figures(rows: list[Row]) -> Row:
@@ -165,7 +212,10 @@ def figures(rows: list[Row]) -> Row:
         }
     found = register_figures(rows) | (stack_figures if "control_stack" in rows[0] else memory_figures)(rows)
     if "scalar_registers" in rows[0]:
-        errors = (abs(row["got"]["scalar_registers"] / max(1, row["scalar_registers"]) - 1) for row in rows)
+        errors = (
+            abs((row["got"].get("scalar_registers") or 0) / max(1, row["scalar_registers"]) - 1)
+            for row in rows
+        )
         found["scalar_registers.median_error"] = round(median(errors), 3)
     return found
 
@@ -180,28 +230,35 @@ def report(results: dict[str, list[Row]]) -> None:
 
 
 def write_models() -> None:
-    blocks = []
-    for name, model in models().items():
-        lines = ",\n".join(
-            f"    {json.dumps(feature)}: {json.dumps(each)}" for feature, each in model.items()
-        )
-        blocks.append(f'  "{name}": {{\n{lines}\n  }}')
-    Path(PATH).write_text("{\n" + ",\n".join(blocks) + "\n}\n")
+    for name, model in MODELS.items():
+        parts = []
+        for field, value in model._asdict().items():
+            if field in ("weights", "inputs"):
+                parts += [f'"{field}": {json.dumps(value)}'] if value else []
+            elif value:
+                trees = ",\n".join(json.dumps(tree, separators=(",", ":")) for tree in value)
+                parts.append(f'"{field}": [\n{trees}\n]')
+        Path(FOLDER, f"{name}.json").write_text("{\n" + ",\n".join(parts) + "\n}\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--write", action="store_true")
+    parser.add_argument("--aside", action="store_true")
     args = parser.parse_args()
-    samples = [sample for folder in SETS for sample in load_samples(folder)]
-    left_out = leave_one_project_out(samples)
-    refit(samples)
-    first = {unit.id for unit in load_units(CORPUS)}
-    of_first = [row for row in left_out if row["unit"] in first]
-    report({"fitted": estimated(samples), "left out": left_out, "first set": of_first})
+    if args.aside:
+        samples = load_samples([ASIDE])
+        report(
+            {
+                "set aside": [each.row for each in samples if each.project != "hashcat"],
+                "hashcat": [each.row for each in samples if each.project == "hashcat"],
+            }
+        )
+        return
+    report({"left out": refit(load_samples(SETS))})
     if args.write:
         write_models()
 
 
 if __name__ == "__main__":
-    run_deep(main)
+    main()

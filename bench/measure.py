@@ -24,7 +24,9 @@ from pathlib import Path
 
 from bench.corpus import CORPUS, Row, Unit, load_units
 
-TIME_LIMIT = 300  # seconds; some hashcat programs take minutes
+TIME_LIMIT = 90  # seconds
+R600_TIME_LIMIT = 10  # that back end does not end on many programs
+MOSTLY_UNUSED = {"hashcat"}  # its headers define so much that a build takes minutes; this needs opt-19
 AMDGCN_FIELDS = {
     "registers": r"; NumVgprs: (\d+)",
     "scalar_registers": r"; (?:Total)?NumS[Gg][Pp][Rr]s: (\d+)",
@@ -34,39 +36,47 @@ AMDGCN_FIELDS = {
 }
 
 
-def assembly(unit: Unit, flags: list[str]) -> str:
-    command = [
-        os.environ.get("CLANG", "clang-19"),
-        "-x",
-        "cl",
-        "-O3",
-        "-S",
-        "-w",
-        *flags,
-        *unit.compiler_options(),
-        "-",
-        "-o",
-        "-",
-    ]
+def run(command: list[str], text: str, time_limit: int = TIME_LIMIT) -> str:
     try:
-        done = subprocess.run(
-            command, input=unit.source(), capture_output=True, text=True, timeout=TIME_LIMIT
-        )
+        done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=time_limit)
     except subprocess.TimeoutExpired:
         return ""
     return done.stdout if done.returncode == 0 else ""
 
 
-def amdgcn(gpu: str, unit: Unit) -> dict[str, Row]:
-    text = assembly(
-        unit,
-        [
-            "-target",
-            "amdgcn-amd-amdhsa",
-            f"-mcpu={gpu}",
-            f"--rocm-device-lib-path={os.environ['ROCM_BITCODE']}",
-        ],
+def clang(unit: Unit, language: str, *flags: str) -> list[str]:
+    level = "-O0" if "-cl-opt-disable" in unit.flags else "-O3"
+    options = unit.compiler_options() if language == "cl" else []
+    compiler = os.environ.get("CLANG", "clang-19")
+    return [compiler, "-x", language, level, "-S", "-w", *flags, *options, "-", "-o", "-"]
+
+
+def assembly(unit: Unit, flags: list[str], time_limit: int = TIME_LIMIT) -> str:
+    return run(clang(unit, "cl", *flags), unit.source(), time_limit)
+
+
+def pruned_assembly(unit: Unit, target: list[str], libraries: str) -> str:
+    """Drop the functions that no kernel reaches before optimising, and keep the linkage of the others."""
+    module = run(
+        clang(unit, "cl", *target, libraries, "-emit-llvm", "-Xclang=-disable-llvm-passes"), unit.source()
     )
+
+    def reached_from(names: list[str]) -> str:
+        keep = f"-internalize-public-api-list={','.join(names)}"
+        return run(["opt-19", "-S", "-passes=internalize,globaldce", keep], module)
+
+    reached = reached_from(re.findall(r"^define .*amdgpu_kernel .*?@(\w+)\(", module, re.M))
+    names = re.findall(r"^(?:define .*?)?@(\w+)[( ]", reached, re.M)
+    return run(clang(unit, "ir", *target, "-nogpulib"), reached_from(names))
+
+
+def amdgcn(gpu: str, unit: Unit) -> dict[str, Row]:
+    target = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={gpu}"]
+    libraries = f"--rocm-device-lib-path={os.environ['ROCM_BITCODE']}"
+    if unit.project in MOSTLY_UNUSED:
+        text = pruned_assembly(unit, target, libraries)
+    else:
+        text = assembly(unit, [*target, libraries])
     kernels = {}
     for name, body in re.findall(r"\.amdhsa_kernel (\w+)(.*?; Occupancy: [^\n]*)", text, re.S):
         found = {field: re.search(pattern, body) for field, pattern in AMDGCN_FIELDS.items()}
@@ -88,6 +98,7 @@ def r600(_gpu: str, unit: Unit) -> dict[str, Row]:
             "-Xclang",
             "/usr/lib/clc/cypress-r600--.bc",
         ],
+        R600_TIME_LIMIT,
     )
     declared = set(
         re.findall(r"kernel\s+(?:__attribute__\s*\(\(.*?\)\)\s*)?void\s+(\w+)", unit.source(), re.S)

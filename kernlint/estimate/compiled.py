@@ -10,6 +10,7 @@ from kernlint.estimate.backend.schedule import Schedule
 from kernlint.estimate.backend.selection import Selection
 from kernlint.estimate.compilers import Compiler
 from kernlint.estimate.control_stack import Nesting, find_nests
+from kernlint.estimate.mix import instruction_mix
 from kernlint.estimate.profile import LoadStatistics, Profile
 from kernlint.estimate.scratch import PrivateArray, find_private_arrays
 from kernlint.ir.nodes import Kernel, Located, Loop
@@ -27,8 +28,9 @@ class CompiledKernel:
         self.kernel = kernel
         self.answers = unroller.answers
         self._exhausted = unroller.exhausted
-        self._profiles: dict[tuple[Schedule, float, float], Profile] = {}
+        self._profiles: dict[tuple[Schedule, float, float, bool], Profile] = {}
         self._loads = cache(LoadStatistics)
+        self._mixes = cache(instruction_mix)
 
     def schedule(self, sinks: bool) -> Schedule:
         """Compilers that do not sink reuse the schedule with sinking, if that barely changed it."""
@@ -36,9 +38,14 @@ class CompiledKernel:
         return sunk if sinks or sunk.costly_sinks <= _HARMLESS_SINKS else self._unsunk
 
     def profile(self, compiler: Compiler) -> Profile:
-        key = self.schedule(compiler.sinks), compiler.scalar_share, compiler.library_scale
+        key = (
+            self.schedule(compiler.sinks),
+            compiler.scalar_share,
+            compiler.library_scale,
+            compiler.relaxed_math,
+        )
         if key not in self._profiles:
-            self._profiles[key] = Profile(*key, self._loads(key[0]))
+            self._profiles[key] = Profile(*key, self._loads(key[0]), self._mixes(key[0]))
         return self._profiles[key]
 
     @cached_property

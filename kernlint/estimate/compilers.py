@@ -10,13 +10,14 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
+from kernlint.estimate.calls import InlinePolicy
 from kernlint.estimate.scratch import Placement, PrivateArray, place_each, place_together
 from kernlint.hw import Gpu
 from kernlint.ir.passes.loop_size import UnrollPolicy
 
 
 class Compiler(NamedTuple):
-    model: str  # in coefficients.json
+    model: str  # a file of the folder `models`
     unrolling: UnrollPolicy
     place_arrays: Callable[[list[PrivateArray]], Placement]
     scalar_model: str | None = None
@@ -28,6 +29,8 @@ class Compiler(NamedTuple):
     array_share: float = 1.0  # the share of arrays in registers that is live at the peak
     run_time_copies: int = 1  # how far it unrolls a loop whose trip count is unknown
     uncertainty: float = 1.0  # widens the interval on both sides
+    inlining: InlinePolicy | None = None  # None: it inlines whatever it may
+    relaxed_math: bool = False  # whether the build lets it approximate division and the short built-ins
 
 
 _SAMPLED = 1.1  # where a related GPU's model was checked on a sample
@@ -39,8 +42,8 @@ _LLVM = Compiler(
     partial(place_each, most_elements=16, most_bytes=256),
     sinks=True,
 )
-_GCN = _LLVM._replace(scalar_model="gcn-scalar")
-_RDNA = _LLVM._replace(model="rdna", scalar_model="rdna-scalar")
+_GCN = _LLVM._replace(scalar_model="gcn-scalar", inlining=InlinePolicy())
+_RDNA = _GCN._replace(model="rdna", scalar_model="rdna-scalar")
 _TERASCALE = _LLVM._replace(
     model="terascale", place_arrays=partial(place_together, most_bytes=192), scalar_share=1.0
 )
@@ -61,8 +64,15 @@ _INTEL = _LLVM._replace(
 _BORROWED = _LLVM._replace(sinks=False, scalar_share=0.5, uncertainty=_UNMEASURED)
 
 
+_RELAXING_FLAGS = frozenset({"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations"})
+
+
 @cache
-def compiler_of(gpu: Gpu) -> Compiler:
+def compiler_of(gpu: Gpu, flags: tuple[str, ...] = ()) -> Compiler:
+    return _default_compiler(gpu)._replace(relaxed_math=not _RELAXING_FLAGS.isdisjoint(flags))
+
+
+def _default_compiler(gpu: Gpu) -> Compiler:
     if gpu.family == "nvidia":
         model = "nvidia" if gpu.max_waves >= 64 else "nvidia-consumer"  # ptxas aims at 32 or at 40 registers
         return _NVIDIA._replace(model=model, uncertainty=1.0 if gpu.generation >= 75 else _UNMEASURED)

@@ -12,6 +12,7 @@ from math import log
 
 from kernlint.estimate.backend.operations import MASK, PURE, SCALAR, Op
 from kernlint.estimate.backend.schedule import Schedule
+from kernlint.estimate.calls import Calls
 from kernlint.estimate.compilers import Compiler
 from kernlint.estimate.profile import Profile
 from kernlint.ir.nodes import Value
@@ -36,6 +37,7 @@ def vector_features(
     loads = profile.with_early_loads(compiler.run_time_copies) + fixed
     used = min(max(eager, loads), budget)
     load_statistics = profile.load_statistics
+    streams, strided = load_statistics.streams, load_statistics.strided
     spare = max(0.0, log(_TYPICAL_WORDS / used))
     return {
         "constant": 1.0,
@@ -61,6 +63,54 @@ def vector_features(
         "carried_share": profile.carried / need,
         "broadcast_share": profile.broadcast / need,
         "array_share": arrays / need,
+        "loop_constants": log(1 + load_statistics.loop_constants / need),
+        "library_overlap": log(1 + min(4, profile.mix["library_calls"]) * profile.temporaries / need),
+        "sub_groups": log(1 + 4 * bool(profile.mix["collectives"]) / need),
+        "ids": log(1 + profile.mix["id_dimensions"] / need),
+        "queries": log(1 + min(4, profile.mix["queries"]) / need),
+        "strided_loads": log(1 + min(24, 3 * max((each.loaded for each in strided), default=0)) / need),
+        "spare_when_strided": spare if strided else 0.0,
+        "half_eager": log(min((eager + need) / 2, budget) / need),
+        "past_budget": log(max(1, min(eager, 2 * budget) / budget)),
+        "spare_budget": log(budget / used),
+        "overlap_by_size": log(min(eager, budget) / need) * log(1 + profile.operations) / 5,
+        "branches_share": min(1, 10 * profile.mix["branches"] / max(1, profile.operations)),
+        "stream_addresses": log(1 + min(16, max((each.addresses for each in streams), default=0) * 6) / need),
+        "budget": budget,
+        "budget_room": log(budget / need),
+        "eager_room": log(eager / need),
+        "load_room": log(loads / need),
+        "peak_temporaries": profile.temporaries,
+        "most_loaded": load_statistics.loaded,
+        "most_addresses": load_statistics.addresses,
+        "streams": len(streams),
+        "stream_words": max((stream.loaded for stream in streams), default=0),
+        "stream_copies": max((stream.copies for stream in streams), default=0),
+        "stream_room": max((stream.room for stream in streams), default=0),
+        "stream_depth": max((stream.depth for stream in streams), default=0),
+        "stream_reach": max((stream.loaded * stream.room for stream in streams), default=0),
+        "stream_stores": sum(stream.stores for stream in streams),
+    }
+
+
+def call_features(profile: Profile, calls: Calls) -> Features:
+    """The peaks in the kernel and in its callees, as shares of the peak with everything inlined.
+
+    The variables that cross a call are in memory, though the schedule has them in registers.
+    """
+    shared = sum(variable.type.size or 0 for variable in calls.shared) / 4
+    peaks = [0.0, 0.0]
+    if calls.frames:
+        for op, words in zip(profile.schedule.order, profile.by_step, strict=False):
+            is_inside = id(op.source.frame) in calls.frames
+            peaks[is_inside] = max(peaks[is_inside], words)
+    caller, callee = (max(words / 2, words - shared) / max(1, profile.needed) for words in peaks)
+    return {
+        "has_calls": bool(calls.frames),
+        "caller_share": caller,
+        "callee_share": callee,
+        "shared_words": shared,
+        "helper_size": calls.pressure,
     }
 
 

@@ -13,6 +13,7 @@ from kernlint.estimate.backend.streams import find_streams
 from kernlint.ir.nodes import Value
 
 _FREELY_HOISTED = 96  # bytes; past that, compilers recompute invariants rather than keep them
+_APPROXIMATED = 12  # bytes of temporaries; relaxed math makes so short a built-in one or two instructions
 _LOCAL_COPIES = 8  # LLVM unrolls a loop of unknown length only if it reads local memory
 
 
@@ -20,11 +21,14 @@ class LoadStatistics:
     """How much a kernel loads, and its 64-bit address arithmetic. Each size is that of the largest block.
 
     `loop_pointers` counts the uniform pointers that loops index. `streamed` has the address spaces that
-    partly unrolled loops read.
+    partly unrolled loops read. `loop_constants` stands for the coefficients of the built-ins that loops call,
+    which are hoisted: it is the sum of their temporaries.
     """
 
     def __init__(self, schedule: Schedule) -> None:
-        self.streams = list(find_streams(schedule))
+        streams = list(find_streams(schedule))
+        self.streams = [stream for stream in streams if not stream.strided]
+        self.strided = [stream for stream in streams if stream.strided]
         self.streamed = {space for stream in self.streams for space in stream.spaces}
         loads = [op for op in schedule.results if op.kind == LOAD]
         by_lane = [op for op in loads if op.bank <= BROADCAST]
@@ -38,6 +42,12 @@ class LoadStatistics:
         self.long_integers = _most_in_a_block(
             op for op in wide if isinstance(op.source, Value) and op.source.type.kind == "int"
         )
+        library = {
+            (op.source.op, op.source.attr, op.size): op.temporaries
+            for op in schedule.results
+            if op.temporaries and op.depth and isinstance(op.source, Value)
+        }
+        self.loop_constants = sum(library.values()) / 4
         self.loop_pointers = len(
             {arg for op in sums if op.depth for arg in op.args[:1] if arg.bank > BROADCAST}
         )
@@ -51,19 +61,27 @@ def _most_in_a_block(ops: Iterable[Op]) -> float:
 
 
 class Profile:
-    """The register pressure of a schedule. `scalar_share` and `library_scale` are those of a `Compiler`."""
+    """The register pressure of a schedule. The three arguments after it are fields of a `Compiler`."""
 
     def __init__(
-        self, schedule: Schedule, scalar_share: float, library_scale: float, load_statistics: LoadStatistics
+        self,
+        schedule: Schedule,
+        scalar_share: float,
+        library_scale: float,
+        relaxed_math: bool,
+        load_statistics: LoadStatistics,
+        mix: dict[str, float],
     ) -> None:
         self.schedule = schedule
         self.load_statistics = load_statistics
+        self.mix = mix
         live, order = schedule.live, schedule.order
+        waived = _APPROXIMATED if relaxed_math else 0
         hoisted = _kept(live[HOISTED])
         rows = zip(order, live[VECTOR], live[CARRIED], hoisted, live[BROADCAST], live[SCALAR], strict=False)
         self.by_step = [
-            (vector + carried + invariant + uniform + scalar * scalar_share + op.temporaries * library_scale)
-            / 4
+            (vector + carried + invariant + uniform + scalar * scalar_share) / 4
+            + (op.temporaries * library_scale / 4 if op.temporaries > waived else 0)
             for op, vector, carried, invariant, uniform, scalar in rows
         ] or [0.0]
         self.needed = max(self.by_step)

@@ -3,22 +3,22 @@
 The cap is the most registers with which one group of the size that the compiler plans for fits a unit.
 Only `reqd_work_group_size` tells it that size; the launch does not. Registers past the cap are spilled.
 
-`python -m bench.fit` writes the model to coefficients.json. Each feature has three coefficients: for the
-low end of the interval, the estimate, and the high end. The weighted sum is the logarithm of the count.
+A helper that stays a call is compiled by itself. Unless it is `static`, the compiler plans for the largest
+group there, so it has a lower cap of its own.
 """
 
 from __future__ import annotations
 
-import json
-import os
-from functools import cache, lru_cache
-from math import exp, prod, sqrt
+from functools import lru_cache
+from math import log, prod, sqrt
 from typing import NamedTuple
 
 from kernlint.analysis.uniformity import WAVE
+from kernlint.estimate.calls import Calls
 from kernlint.estimate.compiled import CompiledKernel
 from kernlint.estimate.compilers import Compiler
-from kernlint.estimate.features import Features, terascale_features, vector_features
+from kernlint.estimate.features import Features, call_features, terascale_features, vector_features
+from kernlint.estimate.model import MODELS
 from kernlint.estimate.profile import Profile
 from kernlint.hw import Gpu
 from kernlint.hw.demand import Demand
@@ -28,30 +28,12 @@ from kernlint.ir.nodes import Kernel
 from kernlint.options import Build
 from kernlint.result import Registers
 
-Model = dict[str, list[float]]
-
-PATH = os.path.join(os.path.dirname(__file__), "coefficients.json")
 _LEAST_MAXRREGCOUNT = 24  # ptxas 13 raises a smaller request
 _WELL_SAMPLED = 64  # registers; far past that, a better order than ours may save most of them
 _BORROWED_BUDGET = 32  # words, for the compilers that borrow a model
-
-
-@cache
-def models() -> dict[str, Model]:
-    with open(PATH, encoding="utf-8") as file:
-        found: dict[str, Model] = json.load(file)
-    return found
-
-
-def predict(model: str, features: dict[str, float]) -> tuple[float, float, float]:
-    """The low end, the estimate and the high end."""
-    low = middle = high = 0.0
-    for name, (for_low, for_middle, for_high) in models()[model].items():
-        feature = features[name]
-        low += for_low * feature
-        middle += for_middle * feature
-        high += for_high * feature
-    return exp(min(low, middle)), exp(middle), exp(max(high, middle))
+_UNSAVED_REGISTERS = 40  # past these, a callee must save every other block of eight, and so skips them
+_SAVING_FROM = 0.8  # of its cap; a callee that wants more uses the blocks that it must save
+_CALLING_REGISTERS = 32  # the calling convention passes the work-item's id in the last of these
 
 
 class Allocated(NamedTuple):
@@ -88,42 +70,72 @@ def features_of(
     profile: Profile,
     gpu: Gpu,
     compiler: Compiler,
+    calls: Calls,
     array_words: int,
     local_bytes: int,
     cap: int,
 ) -> Features:
+    required = prod(kernel.required_size) if kernel.required_size else 0
+    size = required or (256 if local_bytes else 64)  # a large group shares local memory; else any will do
+
+    def budget_for(words: int) -> int:
+        borrows = gpu.family not in ("gcn", "cdna", "rdna", "nvidia")
+        return _BORROWED_BUDGET if borrows else min(cap, _budget(gpu, words, size, local_bytes))
+
+    features = vector_features(profile, compiler, array_words, budget_for) | profile.mix
     if gpu.family == "terascale":
-        return terascale_features(profile.schedule, array_words)
-    if gpu.family not in ("gcn", "cdna", "rdna", "nvidia"):
-        return vector_features(profile, compiler, array_words, lambda _: _BORROWED_BUDGET)
-    unstated = 256 if local_bytes else 64  # a large group shares the local memory; else any size will do
-    size = prod(kernel.required_size) if kernel.required_size else unstated
-    return vector_features(
-        profile, compiler, array_words, lambda words: min(cap, _budget(gpu, words, size, local_bytes))
-    )
+        features |= terascale_features(profile.schedule, array_words)
+    has_own_cap = calls.exported and compiler.inlining
+    callee_cap = _most_registers(gpu, gpu.max_group_size, 1) if has_own_cap else cap
+    return features | call_features(profile, calls) | {
+        "floor": profile.loop_carried / gpu.register_words + features.get("indexed", 0),
+        "cap": cap,
+        "callee_cap": callee_cap,
+        "required_size": required,
+        "local_bytes": local_bytes,
+        "relaxed_math": compiler.relaxed_math,
+    }  # fmt: skip
 
 
-def wanted_registers(profile: Profile, gpu: Gpu, compiler: Compiler, features: Features) -> Registers:
-    """The registers that the kernel would take if there were no cap.
+def baseline(gpu: Gpu, compiler: Compiler, features: Features) -> tuple[float, float]:
+    """The formula's count, and how many registers the functions that stay calls save or spill.
 
     Loop-carried values cannot be rematerialised, so they are a lower bound. So is an indexed array on
-    TeraScale, which takes a GPR for each element. There the interval also covers the schedule's own count.
+    TeraScale, which takes a GPR for each element.
     """
-    if not profile.operations:
-        return Registers(compiler.empty, max(0, compiler.empty - 2), compiler.empty + 2, "model")
-    unit = 1 if gpu.family == "terascale" else gpu.register_words
-    low, middle, high = (count / unit for count in predict(compiler.model, features))
-    high = max(high, features.get("scheduled", 0))
-    floor = profile.loop_carried / gpu.register_words + features.get("indexed", 0)
-    lift = max(1.0, (floor + compiler.reserved / gpu.register_words) / middle)
-    low *= lift / compiler.uncertainty
-    low = max(min(low, sqrt(low * _WELL_SAMPLED / unit)), 0.9 * floor)
-    return Registers(
-        max(1, round(middle * lift)),
-        max(1, round(low)),
-        max(1, round(high * lift * compiler.uncertainty)),
-        "model",
+    count = MODELS[compiler.model].formula(features) / (
+        1 if gpu.family == "terascale" else gpu.register_words
     )
+    count = max(count, features["floor"] + compiler.reserved / gpu.register_words)
+    if not features["has_calls"] or not compiler.inlining:
+        return count, 0.0
+    callee, cap = count * features["callee_share"], features["callee_cap"]
+    highest = max(callee, 2 * callee - _UNSAVED_REGISTERS)
+    held = max(_CALLING_REGISTERS, count * features["caller_share"], min(highest, cap))
+    return held, max(0.0, callee - _SAVING_FROM * cap)
+
+
+def with_baseline(features: Features, count: float) -> Features:
+    """The inputs of the trees."""
+    return features | {"baseline": count, "past_cap": log(count / features["cap"])}
+
+
+def wanted_registers(gpu: Gpu, compiler: Compiler, features: Features) -> Registers:
+    """The registers that the kernel would take if there were no cap.
+
+    On TeraScale the interval also covers the schedule's own count.
+    """
+    if not features["operations"]:
+        return Registers(compiler.empty, max(0, compiler.empty - 2), compiler.empty + 2, "model")
+    count, _ = baseline(gpu, compiler, features)
+    factors = MODELS[compiler.model].factors(with_baseline(features, count))
+    low, middle, high = (count * factor for factor in factors)
+    floor = min(count, features["floor"])
+    middle = max(middle, floor)
+    low /= compiler.uncertainty
+    low = max(min(low, sqrt(low * _WELL_SAMPLED / gpu.register_words)), 0.9 * floor)
+    high = max(high, middle, features.get("scheduled", 0)) * compiler.uncertainty
+    return Registers(max(1, round(middle)), max(1, round(low)), max(1, round(high)), "model")
 
 
 def allocate(wanted: Registers, cap: int, gpu: Gpu) -> Allocated:

@@ -234,12 +234,18 @@ class Kernel:
     nesting_depth: int = 0  # of branches and loops in the source, through calls
     unknown_names: dict[str, ast.Node] = field(default_factory=dict)  # host macros, with their first use
     recursions: list[Frame] = field(default_factory=list)  # the calls that close a cycle
+    repeats_left_out: list[Frame] = field(default_factory=list)  # calls that are opaque, to save work
     analysed: bool = True  # False: `body` lacks code, and a problem of the unit says why
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the body has all the code that a compiler would see, at least once."""
+        return self.analysed and not self.unknown_names and not self.recursions
 
     @property
     def complete(self) -> bool:
         """Whether the body is all that a compiler would see."""
-        return self.analysed and not self.unknown_names and not self.recursions
+        return self.is_known and not self.repeats_left_out
 
     def attribute(self, name: str) -> ast.Attribute | None:
         return next((found for found in self.attributes if found.name == name), None)

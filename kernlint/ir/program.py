@@ -40,22 +40,20 @@ def lower_program(unit: TranslationUnit, build: Build) -> Program:
     problems: list[Problem] = []
     crashes = []
     budget = limits.KERNEL_STEPS
-    for kernel in kernels:
-        cx = Context(kernel, semantics.language, statics, budget)
+    for index, definition in enumerate(functions):
         try:
-            lower_kernel(cx, semantics.functions[kernel.function])
+            cx = _lowered(semantics, definition, statics, budget)
         except (limits.LimitError, RecursionError) as error:
             reason = str(error) if isinstance(error, limits.LimitError) else "it nests too deeply"
-            message = f"`{kernel.name}` was not analysed: {reason}"
-            problems.append(
-                Problem("analysis-incomplete", message, place_of_token(kernel.function.name_token))
-            )
-            _abandon(kernel, statics)
+            message = f"`{definition.name}` was not analysed: {reason}"
+            problems.append(Problem("analysis-incomplete", message, place_of_token(definition.name_token)))
+            _abandon(kernels[index], statics)
             budget = max(budget // 4, 1000)  # or kernels that share a runaway helper would take minutes
         except Exception as error:
-            crashes.append((kernel, f"{type(error).__name__}: {error}"))
-            _abandon(kernel, statics)
+            crashes.append((kernels[index], f"{type(error).__name__}: {error}"))
+            _abandon(kernels[index], statics)
         else:
+            kernels[index] = cx.kernel
             problems += cx.problems + _unexplained(cx, unit)
     for definition, function in semantics.functions.items():
         if function.failure:
@@ -69,6 +67,25 @@ def lower_program(unit: TranslationUnit, build: Build) -> Program:
     buffers = dict.fromkeys(buffer for kernel in kernels for buffer in kernel.buffers)
     constants = [buffer for buffer in buffers if buffer.space == "constant"]
     return Program(unit, kernels, constants, [*unit.problems, *dict.fromkeys(problems)], crashes, checker)
+
+
+def _lowered(semantics: Semantics, function: ast.Function, statics: Statics, budget: int) -> Context:
+    """A kernel that is past the budget is lowered again, with each large helper inlined only once."""
+    known = len(statics)
+    cx = Context(Kernel(function.name, function), semantics.language, statics, budget)
+    try:
+        lower_kernel(cx, semantics.functions[function])
+    except limits.LimitError as error:
+        while len(statics) > known:  # these may be half made
+            statics.popitem()
+        cx = Context(Kernel(function.name, function), semantics.language, statics, budget, abridges=True)
+        lower_kernel(cx, semantics.functions[function])
+        message = f"`{function.name}` was not analysed in full: {error}"
+        advice = "only the first call of each large helper was checked, and the estimates are rough"
+        cx.problems.append(
+            Problem("analysis-incomplete", message, place_of_token(function.name_token), advice)
+        )
+    return cx
 
 
 def _abandon(kernel: Kernel, statics: Statics) -> None:

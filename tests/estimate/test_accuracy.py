@@ -8,9 +8,11 @@ from functools import cache
 import pytest
 
 from bench.corpus import read_rows
-from bench.fit import Sample, estimated, figures
+from bench.fit import figures
 from bench.record import FIXTURES, TRUTH
+from bench.samples import sample_of
 from kernlint.analysis.facts import Facts
+from kernlint.options import Build
 from tests.helpers import lower
 
 MODERN = ("gfx906", "gfx1100", "sm_86", "sm_90")
@@ -25,7 +27,7 @@ def kernels_in(unit):
 def figures_on(*gpus):
     rows = [row for row in read_rows(TRUTH) if row["gpu"] in gpus]
     assert len(rows) > 20
-    return figures(estimated([Sample(row, kernels_in(row["unit"])[row["kernel"]], None) for row in rows]))
+    return figures([sample_of(row, kernels_in(row["unit"])[row["kernel"]], Build()).row for row in rows])
 
 
 @pytest.mark.parametrize("gpu", MODERN)

@@ -46,6 +46,7 @@ _BY_WORDS = {  # (float, double): names
 _MATH = {name: words for words, names in _BY_WORDS.items() for name in names.split()}
 _DIVISION = {"float": (3, 8), "int": (2, 6)}
 _DIVISION_BY_CONSTANT = {"float": (1, 8), "int": (0, 6)}
+LONG_PRODUCT_WORDS = 2  # the cross terms
 ASYNC_COPY_WORDS = 5  # it is a loop over the flat local id
 _SIMPLE_EXPONENTS = (0, 1, -1, 2, 0.5, -0.5)
 

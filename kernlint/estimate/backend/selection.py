@@ -26,6 +26,7 @@ from kernlint.estimate.backend.operations import (
     FENCE,
     HOISTED,
     LOAD,
+    LONG_PRODUCT_WORDS,
     MASK,
     PHI,
     PURE,
@@ -35,7 +36,7 @@ from kernlint.estimate.backend.operations import (
     temporaries,
 )
 from kernlint.ir.nodes import EFFECTS, READS, Body, If, Item, Jump, Kernel, Loop, Value, walk
-from kernlint.ir.types import BOOL, Scalar
+from kernlint.ir.types import BOOL, HALF, Scalar
 
 _SELECTS_UP_TO = 6  # instructions in an `if`
 _LAUNCH_SIZES = frozenset({"local_size", "global_size", "num_groups", "global_offset"})
@@ -91,7 +92,9 @@ class Selection:
         for item in body:
             if isinstance(item, Value):
                 if item.op not in _NOT_PLAIN:
-                    self._add_hoisted(self._new(item, PURE, self._operands(item.args)))
+                    op = self._add_hoisted(self._new(item, PURE, self._operands(item.args)))
+                    if op.size == 8 and item.op == "mul" and _is_long_product(op, item):
+                        op.temporaries = 4 * LONG_PRODUCT_WORDS
                 elif item.op in _SPECIAL:
                     self._special(item)
                 elif item.op in _MAYBE_FREE and _is_free(item):
@@ -159,7 +162,8 @@ class Selection:
             for arg in args:
                 if arg.bank <= BROADCAST:
                     bank = BROADCAST
-        op = self._ops[value] = Op(value, kind, args, bank, _size(type) if type.size == 8 else 4)
+        size = _size(type) if type.size == 8 else 2 if type is HALF else 4  # two halves share a register
+        op = self._ops[value] = Op(value, kind, args, bank, size)
         return op
 
     def _append(self, op: Op) -> Op:
@@ -374,6 +378,11 @@ def _is_short_arithmetic(branch: If) -> bool:
         if count == _SELECTS_UP_TO or item.op in _NOT_ARITHMETIC:
             return False
     return True
+
+
+def _is_long_product(op: Op, product: Value) -> bool:
+    """Whether the lanes multiply two 64-bit integers, neither of which is a constant."""
+    return op.bank < BROADCAST and len(op.args) == 2 and product.type.kind == "int"
 
 
 def _is_free(value: Value) -> bool:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kernlint.estimate.backend.operations import BROADCAST, FENCE, LOAD
+from kernlint.estimate.backend.operations import BROADCAST, EFFECT, FENCE, LOAD
 from kernlint.estimate.backend.schedule import Schedule
 from kernlint.ir.emitter import split_constant
-from kernlint.ir.loops import constant_step, count_trips, exit_tests
+from kernlint.ir.loops import InductionVariables, constant_step, count_trips, exit_tests
 from kernlint.ir.nodes import Loop
 
 _PARTLY_UNROLLED = 200  # the instructions that the copies of one trip may come to
@@ -23,11 +23,16 @@ class Stream(NamedTuple):
     spaces: set[str | None]  # those that the lanes load from
     copies: int  # how many trips run as one; 0 if its length is unknown, so that the compiler decides
     room: int  # the most copies that its size allows
+    depth: int  # the loops that are open in its body
+    stores: bool  # whether it stores, which keeps later loads from going out early
+    strided: bool  # its step is known only at run time, which stops all but NVIDIA's compiler
+    addresses: int  # the 64-bit addresses that one trip computes
 
 
 def find_streams(schedule: Schedule) -> Iterator[Stream]:
     for span in schedule.selection.loops:
-        if not span.innermost or not _is_counted(span.loop):
+        steps_evenly = span.innermost and _is_counted(span.loop)
+        if not (steps_evenly or (span.innermost and _strides(span.loop))):
             continue
         steps = slice(span.after.first, span.before.first)
         ops = schedule.order[steps]
@@ -41,6 +46,10 @@ def find_streams(schedule: Schedule) -> Iterator[Stream]:
                 {op.space for op in loads if op.bank <= BROADCAST},
                 _copies(span.loop) if loaded else 1,
                 _MOST_ASKED if span.loop.unroll else max(1, _PARTLY_UNROLLED // len(ops)),
+                span.after.depth + 1,
+                any(op.kind == EFFECT for op in ops),
+                not steps_evenly,
+                sum(op.source.op == "offset" and op.size == 8 for op in ops),
             )
 
 
@@ -52,6 +61,11 @@ def _is_counted(loop: Loop) -> bool:
     counters = set(filter(constant_step, loop.carried))
     compared = (arg.args[0] if arg.op == "convert" else arg for arg in tests[0][0].test.args)
     return any(split_constant(value)[0] in counters for value in compared)
+
+
+def _strides(loop: Loop) -> bool:
+    """Whether its only exit compares a counter that has a loop-invariant step."""
+    return len(loop.exits) == 1 and loop.unroll != 1 and bool(InductionVariables(loop).counter_test)
 
 
 def _copies(loop: Loop) -> int:

@@ -26,6 +26,7 @@ from kernlint.sema.context import handles
 from kernlint.sema.model import Function
 
 _STEPS_PER_CALL = 12  # setting one up takes as long as that many instructions
+_LARGE_HELPER = 2_000  # steps
 
 
 @handles(STATEMENTS, ast.Call)
@@ -74,9 +75,12 @@ def _clobber_arguments(cx: Context, node: ast.Call, name: str) -> None:
 def _inline(cx: Context, node: ast.Call, function: Function, args: list[Operand]) -> Operand:
     b, definition, result_type = cx.b, function.definition, function.signature.result
     assert definition
-    cx.callees[definition] = None
+    steps = cx.callees.setdefault(definition, 0)
     frame = Frame(definition, node, b.frame)
-    if _recurses(cx, frame) or not has_body(function):
+    is_left_out = cx.abridges and steps > _LARGE_HELPER
+    if is_left_out:
+        cx.kernel.repeats_left_out.append(frame)
+    if is_left_out or _recurses(cx, frame) or not has_body(function):
         cx.kernel.analysed &= function.body is not None
         unknown = cx.opaque(node, definition.name, all_values(args), VOID if result_type is VOID else UNKNOWN)
         return result_type, converted(b, unknown, result_type)
@@ -84,8 +88,9 @@ def _inline(cx: Context, node: ast.Call, function: Function, args: list[Operand]
     pairs = zip(function.signature.parameters, args, strict=False)
     arguments: list[list[Value] | Memory] = [converted(b, arg, type) for type, arg in pairs]
     result = Cells(result_type, [] if result_type is VOID else [b.cell(v) for v in undefined(b, result_type)])
-    b.frame = frame
+    b.frame, steps_left = frame, b.steps_left
     run_function(cx, function, arguments, result)
+    cx.callees[definition] = max(steps, steps_left - b.steps_left)
     b.frame = frame.caller
     return result.read(b) if result_type is not VOID else NOTHING
 

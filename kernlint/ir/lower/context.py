@@ -55,7 +55,12 @@ class Activation:
 
 
 class Context:
-    def __init__(self, kernel: Kernel, language: Language, statics: Statics, budget: int) -> None:
+    """With `abridges`, a large helper is inlined only once, and its other calls are opaque."""
+
+    def __init__(
+        self, kernel: Kernel, language: Language, statics: Statics, budget: int, abridges: bool = False
+    ) -> None:
+        self.abridges = abridges
         self.statics = statics
         self.kernel = kernel
         self.language = language
@@ -63,7 +68,7 @@ class Context:
         self.activation = Activation(Annotations())
         self.nesting = 0
         self.buffers: dict[Buffer, None] = {}
-        self.callees: dict[ast.Function, None] = {}
+        self.callees: dict[ast.Function, int] = {}  # each with the most steps that inlining it took
         self.problems: list[Problem] = []
         self.skipped: list[ast.Node] = []  # what an error or a missing host macro left without a meaning
         self.has_errors = False  # whether `sema` reported any in the code that was lowered
