@@ -37,8 +37,15 @@ SCALARS_FITTED_ON = {"gcn-scalar": "gfx906", "rdna-scalar": "gfx1100"}
 FULL_WEIGHT = 60  # kernels; past that, a project's weight grows with the square root of its size
 HEAVY_FROM = 24  # registers; past that, a kernel's weight grows too, or the few heavy ones come out low
 RIDGE = 3.0
-TAIL = 0.045  # the share of kernels to leave beyond each end of the interval
-TAILS = {"terascale": 0.08, "rdna": 0.05, "nvidia": 0.035, "nvidia-consumer": 0.035}
+# The shares of kernels to leave below and above the interval. TeraScale's counts are small, so one more
+# register at the high end costs much width.
+TAILS = {
+    "gcn": (0.045, 0.045),
+    "rdna": (0.05, 0.05),
+    "nvidia": (0.035, 0.035),
+    "nvidia-consumer": (0.035, 0.035),
+    "terascale": (0.04, 0.14),
+}
 FOLDS = 8  # groups of projects that are left out in turn
 GROWTH = {"feature_fraction": 0.4, "learning_rate": 0.08, "seed": 1, "verbose": -1, "num_threads": 1}
 CORRECTION = {
@@ -144,9 +151,9 @@ def remaining_errors(name: str, samples: list[Sample]) -> np.ndarray:
 
 def fit_interval(name: str, samples: list[Sample], errors: np.ndarray) -> None:
     _, x, _ = tree_inputs(name, samples)
-    tail = TAILS.get(name, TAIL)
+    low, high = TAILS[name]
     below, above = (
-        grow(x, errors, importance(samples), INTERVAL | {"alpha": end}) for end in (tail, 1 - tail)
+        grow(x, errors, importance(samples), INTERVAL | {"alpha": end}) for end in (low, 1 - high)
     )
     MODELS[name] = MODELS[name]._replace(below=below, above=above)
 

@@ -1,8 +1,8 @@
 """What a kernel uses on a GPU, worked out as that GPU's compiler would.
 
-`compiled` unrolls the kernel, and `backend` selects and schedules its instructions. `profile` and `features`
-summarise the schedule, and `registers` applies the fitted model to that summary. Local memory, scratch and
-the control stack follow from the unrolled kernel directly.
+`compiled` unrolls the kernel, `calls` finds the helpers that are not inlined, and `backend` selects and
+schedules the instructions. `profile`, `mix` and `features` summarise the schedule, and `registers` applies
+the fitted `model` to that. Local memory, scratch and the control stack follow from the unrolled kernel.
 """
 
 from __future__ import annotations
@@ -84,13 +84,13 @@ def estimate(facts: Facts, gpu: Gpu, launch: Launch, build: Build) -> Usage:
     in_memory = {*arrays.in_scratch, *(Allocation(variable, variable.type.size) for variable in calls.shared)}
     stack, deepest_item = deepest(stage.nests, gpu) if gpu.stack_entries else (None, None)
     explain = partial(pressure, profile, registers.estimate, arrays.in_registers, not compiler.scalar_share)
-    return Usage(
+    usage = Usage(
         local,
         wave,
         registers=registers,
         scalar_registers=_scalar_registers(profile, gpu, compiler),
         scratch_bytes=layout_size(sorted(in_memory, key=lambda each: -each.buffer.align)) + spill_bytes,
-        scratch_arrays=() if facts.kernel.repeats_left_out else arrays.in_scratch,
+        scratch_arrays=arrays.in_scratch,
         spill_bytes=spill_bytes,
         register_cap=cap,
         wanted_registers=wanted_past_cap,
@@ -99,6 +99,11 @@ def estimate(facts: Facts, gpu: Gpu, launch: Launch, build: Build) -> Usage:
         pressure=cache(explain) if profile.operations else None,
         refused_unrolls=stage.refused_unrolls,
     )
+    if facts.kernel.repeats_left_out:  # its opaque calls keep arrays in memory, as only real calls would
+        return usage._replace(
+            scratch_arrays=(), scratch_bytes=usage.scratch_bytes if compiler.inlining else None
+        )
+    return usage
 
 
 def _readable_part(facts: Facts) -> Kernel:

@@ -30,6 +30,7 @@ class Compiler(NamedTuple):
     run_time_copies: int = 1  # how far it unrolls a loop whose trip count is unknown
     uncertainty: float = 1.0  # widens the interval on both sides
     inlining: InlinePolicy | None = None  # None: it inlines whatever it may
+    corrected: bool = True  # whether the trees apply, which know the habits of the compiler that they saw
     relaxed_math: bool = False  # whether the build lets it approximate division and the short built-ins
 
 
@@ -59,9 +60,12 @@ _NVIDIA = Compiler(
     run_time_copies=8,
 )
 _INTEL = _LLVM._replace(
-    place_arrays=partial(place_together, most_bytes=192), sinks=False, uncertainty=_UNMEASURED
+    place_arrays=partial(place_together, most_bytes=192),
+    sinks=False,
+    uncertainty=_UNMEASURED,
+    corrected=False,
 )
-_BORROWED = _LLVM._replace(sinks=False, scalar_share=0.5, uncertainty=_UNMEASURED)
+_BORROWED = _LLVM._replace(sinks=False, scalar_share=0.5, uncertainty=_UNMEASURED, corrected=False)
 
 
 _RELAXING_FLAGS = frozenset({"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations"})

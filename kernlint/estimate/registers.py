@@ -129,7 +129,7 @@ def wanted_registers(gpu: Gpu, compiler: Compiler, features: Features) -> Regist
         return Registers(compiler.empty, max(0, compiler.empty - 2), compiler.empty + 2, "model")
     count, _ = baseline(gpu, compiler, features)
     factors = MODELS[compiler.model].factors(with_baseline(features, count))
-    low, middle, high = (count * factor for factor in factors)
+    low, middle, high = (count * factor / (1 if compiler.corrected else factors[1]) for factor in factors)
     floor = min(count, features["floor"])
     middle = max(middle, floor)
     low /= compiler.uncertainty

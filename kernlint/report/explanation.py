@@ -119,6 +119,8 @@ def _gap(context: KernelContext) -> str | None:
         return f"it needs {listed(sorted(kernel.unknown_names), most=6)} from the host; pass them with -D"
     if kernel.recursions:
         return "it is recursive"
+    if kernel.repeats_left_out:
+        return "it is too large, so its figures are rough"
     return None if kernel.analysed else "part of it could not be analysed"
 
 

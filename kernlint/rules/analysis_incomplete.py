@@ -4,6 +4,9 @@ The causes are constructs outside its reach (blocks, pipes, C++ for OpenCL, temp
 `case` that enters a nested block) and input past a stated limit.
 The kernel is marked `"complete": false`, and its registers are unknown.
 
+A kernel that is too large once its calls are inlined is checked with each large helper followed only once.
+Its registers get a rough estimate.
+
 A `#pragma unroll` that asks for more than kernlint will unroll is only a note: the kernel is checked, and its
 figures take the loop as a loop. It is also a note when a check for races, barriers or bounds gives up: the
 note names the check and the place, and the other checks still stand.
