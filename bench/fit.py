@@ -252,6 +252,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--write", action="store_true")
     parser.add_argument("--aside", action="store_true")
+    parser.add_argument("--by-project", action="store_true", help="with --aside, also score each project")
     args = parser.parse_args()
     if args.aside:
         samples = load_samples([ASIDE])
@@ -261,6 +262,10 @@ def main() -> None:
                 "hashcat": [each.row for each in samples if each.project == "hashcat"],
             }
         )
+        by_project = {each.project: [] for each in samples}
+        for each in samples:
+            by_project[each.project].append(each.row)
+        report(by_project if args.by_project else {})
         return
     report({"left out": refit(load_samples(SETS))})
     if args.write:
