@@ -62,6 +62,11 @@ class Facts:
             self._known[key] = analysis(self, *args)
         return cast("T", self._known[key])
 
+    def found_by(self, analysis: Callable[..., T], *args: Any) -> list[T]:
+        """The results that `analysis` has given so far, for arguments that begin with `args`."""
+        start = (analysis, *args)
+        return [found for key, found in self._known.items() if key[: len(start)] == start]
+
 
 def _count_local_reads(kernel: Kernel) -> int:
     return sum(map(is_local_read, walk(kernel.body)))

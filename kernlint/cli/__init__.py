@@ -13,6 +13,7 @@ from typing import Any
 COMMANDS = {
     "record": "run a host program, and learn its builds and launches",
     "report": "each kernel's resources and occupancy, and what limits them",
+    "sweep": "rank the configurations of a tunable kernel, and drop the faulty ones",
     "explain": "what a rule flags and how to fix it; with no rule, list them",
     "gpus": "list, describe or detect GPUs",
     "occupancy": "the occupancy calculator",

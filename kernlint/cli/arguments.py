@@ -78,7 +78,7 @@ def _unambiguous(args: Iterable[str]) -> Iterator[str]:
         elif joined := re.fullmatch(r"--?include(?![-=]|s?$)(.+)", word):
             yield f"--include={joined[1]}"
         else:
-            yield f"{word}={next(words, '')}" if word in ("--build-options", "--assume") else word
+            yield f"{word}={next(words, '')}" if word in ("--build-options", "--assume", "--where") else word
 
 
 def checked(parse: Callable[[str], T]) -> Callable[[str], T]:

@@ -33,6 +33,7 @@ PROJECT_KEYS = (
     "calibration",
     "path",
     "gpu",
+    "sweep",
 )
 LAUNCH_KEYS = {
     "local-size": "--local-size",
@@ -45,6 +46,7 @@ LAUNCH_KEYS = {
     "assume": "--assume",
 }
 KERNEL_KEYS = (*LAUNCH_KEYS, "budget")
+SWEEP_KEYS = ("params", "where", *LAUNCH_KEYS)
 BUDGET_KEYS = ("registers", "local-bytes", "scratch-bytes", "min-occupancy")
 
 # In TOML a key belongs to the last header above it, which is the usual way to misplace one.
@@ -80,6 +82,15 @@ class Section(NamedTuple):
     strict: bool | None
 
 
+class StoredSpace(NamedTuple):
+    """A `[sweep.KERNEL]` table."""
+
+    kernel: str
+    parameters: dict[str, tuple[str, ...]]
+    conditions: tuple[str, ...]
+    launch: Launch
+
+
 class Config(NamedTuple):
     """One configuration file. Without one, `path` is `None` and `root` is the current folder."""
 
@@ -93,6 +104,7 @@ class Config(NamedTuple):
     baseline: str | None = None
     calibration: str | None = None
     custom_gpus: CustomGpus = ()
+    spaces: tuple[StoredSpace, ...] = ()
 
     def relative(self, path: str) -> str:
         return path_from(self.root, path)
@@ -205,6 +217,7 @@ def _config(path: str, top: Table) -> Config:
         baseline=baseline and os.path.join(root, baseline),
         calibration=calibration and os.path.join(root, calibration),
         custom_gpus=tuple((name, dict(table.values)) for name, table in top.named_tables("gpu", "my-card")),
+        spaces=tuple(_space(name, table) for name, table in top.named_tables("sweep", "gemm")),
     )
 
 
@@ -269,6 +282,20 @@ def _kernel(pattern: str, table: Table) -> KernelSettings:
         _launch(table),
         Budget(budget.count("registers"), budget.count("local-bytes"), budget.count("scratch-bytes"), share),
     )
+
+
+def _space(kernel: str, table: Table) -> StoredSpace:
+    def fits(values: Any) -> bool:
+        is_list = isinstance(values, list) and bool(values)
+        return is_list and all(type(each) in (int, float) or (is_text(each) and each) for each in values)
+
+    table.allow(SWEEP_KEYS, _MISPLACED)
+    given, parameters = table.table("params"), {}
+    for name in given.values:
+        if not name.isidentifier():
+            raise given.error(name, "a parameter is named as a macro is")
+        parameters[name] = tuple(map(str, given.get(name, fits, "a list of values, such as [8, 16, 32]")))
+    return StoredSpace(kernel, parameters, table.texts("where"), _launch(table))
 
 
 def _launch(table: Table) -> Launch:

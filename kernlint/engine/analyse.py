@@ -64,7 +64,7 @@ def lowered_programs(
         waiting = list(gpus)
         while waiting:
             first, own = macros[waiting[0]], builds[waiting[0]]
-            program = lower_program(parse(source, own, first, headers), own)
+            program = lower_program(parse(source, own, first, headers), own, settings.only_kernel)
             consulted = program.unit.consulted | _names_in_launches(program, settings)
             alike = [
                 name

@@ -95,7 +95,7 @@ class Checker:
         """Gives the launch that led to each finding of a kernel's rule, by its index."""
         gpus = tuple(context.gpus)
         launches = {}
-        for rule in self.rules.values():
+        for rule in sorted(self.rules.values(), key=lambda rule: rule.name == "analysis-incomplete"):
             if rule.check_kernel:
                 for each in (at for kernel in context.kernels for at in launches_to_check(rule, kernel)):
                     for finding in self._run(

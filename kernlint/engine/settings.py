@@ -36,4 +36,5 @@ class Settings(NamedTuple):
     calibration: str | None = None  # the path of a file that exists
     strict: bool = False  # the user asked that code which is not analysed in full should fail the run
     recorded: tuple[RecordedBuild, ...] = ()  # these take the place of `builds`
+    only_kernel: str | None = None  # the others are checked for build errors, and not analysed
     replaying: RecordedBuild | None = None  # the one that is being analysed

@@ -10,6 +10,7 @@ word share it. Wider accesses go out in phases of as many lanes as fill the bank
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from math import gcd
 from typing import NamedTuple
@@ -56,6 +57,24 @@ class Banks(NamedTuple):
             unavoidable = -(-self._worst(addresses, self.lanes).degree // phases)
             return worst._replace(degree=min(worst.degree, unavoidable))
         return worst
+
+    def passes(self, addresses: Mapping[int, int], size: int) -> int:
+        """The passes of all the phases of a wave. Two phases go as one where neighbours share addresses."""
+        words = -(-size // self.width)
+        together = max(1, self.number // words)
+        if words > 1 and any(
+            all(addresses.get(lane ^ bit, address) == address for lane, address in addresses.items())
+            for bit in (1, 2)
+        ):
+            together *= 2
+        phases: dict[int, set[int]] = {}
+        for lane, address in addresses.items():
+            phases.setdefault(lane // min(together, self.lanes), set()).add(address // self.width)
+        banks = (
+            Counter([(first + word) % self.number for first in firsts for word in range(words)])
+            for firsts in phases.values()
+        )
+        return sum(max(each.values()) for each in banks)
 
     def _worst(self, addresses: Mapping[int, int], together: int) -> Conflict:
         shared = 1 if self.words_only else self.span * self.depth

@@ -38,7 +38,7 @@ _VARIANT = re.compile(
 _MISSPELT, _UNRELATED = 0.8, 0.5  # likenesses of two names
 
 
-def _read(name: str) -> str:
+def read_data(name: str) -> str:
     with open(os.path.join(os.path.dirname(__file__), "data", name), encoding="utf-8") as file:
         return file.read()
 
@@ -48,7 +48,7 @@ def texts(kind: str) -> dict[str, str]:
     """The text of each `[card.NAME]` or `[architecture.NAME]` table, by name."""
     found = {}
     for file in _FILES:
-        for piece in _read(f"{file}.toml").split(f"\n[{kind}.")[1:]:
+        for piece in read_data(f"{file}.toml").split(f"\n[{kind}.")[1:]:
             name, _, text = piece.partition("]")
             found[name] = text.partition("\n[")[0]
     return found
@@ -62,7 +62,7 @@ def table(kind: str, name: str) -> Table:
 @cache
 def source_titles() -> dict[str, str]:
     """What each key in a GPU's `sources` stands for."""
-    return tomllib.loads(_read("sources.toml"))
+    return tomllib.loads(read_data("sources.toml"))
 
 
 def find_gpu(name: str, extra: Iterable[Gpu] = ()) -> Gpu:
@@ -127,7 +127,7 @@ def _rows() -> dict[str, Table]:
     import csv
 
     cards = {}
-    for row in csv.DictReader(_read("cards.csv").splitlines()):
+    for row in csv.DictReader(read_data("cards.csv").splitlines()):
         fields: Table = {
             "extends": row["extends"],
             "title": row["title"],

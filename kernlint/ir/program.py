@@ -31,11 +31,12 @@ class Program(NamedTuple):
         return self.checker.semantics
 
 
-def lower_program(unit: TranslationUnit, build: Build) -> Program:
+def lower_program(unit: TranslationUnit, build: Build, only_kernel: str | None = None) -> Program:
     checker = Checker(unit, language_of(unit, build))
     semantics = checker.run()
     statics: Statics = {}
     functions = [each for each in unit.declarations if isinstance(each, ast.Function) and each.is_kernel]
+    functions = [each for each in functions if only_kernel in (None, each.name)]
     kernels = [Kernel(function.name, function) for function in functions]
     problems: list[Problem] = []
     crashes = []

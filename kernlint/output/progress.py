@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 
 QUIET_SECONDS = 0.5
 REDRAW_SECONDS = 0.1
+BAR_CELLS = 24
 
 
 class Progress:
     """`with Progress(len(files), "Linting") as progress:`, then `progress.advance(name)` after each."""
 
-    def __init__(self, total: int, verb: str, shown: bool = True) -> None:
+    def __init__(self, total: int, verb: str, shown: bool = True, has_bar: bool = False) -> None:
+        self._has_bar = has_bar
         self._total, self._verb, self._done = total, verb, 0
         self._shown = shown and is_terminal(sys.stderr)
         self._next_draw = time.monotonic() + QUIET_SECONDS
@@ -52,7 +54,12 @@ class Progress:
             self._width = 0
 
     def _draw(self, name: str) -> None:
-        line, room = f"{self._verb} {self._done}/{self._total} {printable(name)}".rstrip(), _columns() - 1
+        filled = BAR_CELLS * self._done // max(1, self._total)
+        bar = f" [{'#' * filled:{BAR_CELLS}}]" if self._has_bar else ""
+        line, room = (
+            f"{self._verb}{bar} {self._done}/{self._total} {printable(name)}".rstrip(),
+            _columns() - 1,
+        )
         while width_of(line) > room:
             line = line[: min(len(line) - 1, room)]
         print(f"\r{line}{' ' * (self._width - width_of(line))}", end="", file=sys.stderr, flush=True)

@@ -35,7 +35,7 @@ def spread(work: Callable[[str], T], files: list[str], jobs: int) -> Iterator[T]
     while waiting:
         spent = time.process_time() - start
         seconds_left = spent / done * left if spent > SAMPLE_SECONDS and done else 0
-        count = min(len(waiting), jobs or min(_cores(), MOST_WORKERS, int(seconds_left / SECONDS_PER_WORKER)))
+        count = min(len(waiting), jobs or min(cores(), MOST_WORKERS, int(seconds_left / SECONDS_PER_WORKER)))
         if count > 1 and hasattr(os, "fork"):
             yield from _in_workers(work, waiting, count)
             jobs = 1  # for whatever a lost worker left
@@ -52,7 +52,7 @@ def _size(file: str) -> int:
         return FIXED_BYTES
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -46,10 +46,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernlint import limits
+from kernlint.analysis.checks.overflow import overflow_verdict
+from kernlint.analysis.checks.private import private_verdict
+from kernlint.analysis.checks.verdict import verdict
 from kernlint.ir.places import place, trail
 from kernlint.rules.base import Finding, KernelContext, reading_rule
-from kernlint.rules.shared.single_item import overflow_verdict_on, private_verdict_on
-from kernlint.rules.shared.witness import verdict_on
 
 
 def check_unrolling(context: KernelContext) -> Iterator[Finding]:
@@ -67,9 +68,15 @@ def check_unrolling(context: KernelContext) -> Iterator[Finding]:
 
 
 def check_verdict(context: KernelContext) -> Iterator[Finding]:
-    kernel = context.kernel.name
-    verdicts = verdict_on(context), private_verdict_on(context), overflow_verdict_on(context)
-    for check, at in dict(reversed([each for verdict in verdicts for each in verdict.gave_up])).items():
+    """The engine runs this rule last, so it speaks of just the checks that the other rules asked for."""
+    kernel, facts = context.kernel.name, context.facts
+    launch = context.launch._replace(local_size=context.local_size)
+    gave_up = [
+        *(each for found in facts.found_by(verdict, launch) for each in found.gave_up),
+        *(each for found in facts.found_by(private_verdict, launch) for each in found.gave_up),
+        *(each for found in facts.found_by(overflow_verdict, launch) for each in found.gave_up),
+    ]
+    for check, at in dict(reversed(gave_up)).items():
         if check:
             message = f"the check for {check} gave up here, so it may have missed a fault in `{kernel}`"
         elif at:

@@ -18,6 +18,7 @@ _PAST_BRANCHES = 0.6  # the share of loads that still go out together when it ha
 
 
 class Stream(NamedTuple):
+    loop: Loop
     steps: slice
     loaded: float  # the words that each further copy of a trip loads early
     spaces: set[str | None]  # those that the lanes load from
@@ -41,6 +42,7 @@ def find_streams(schedule: Schedule) -> Iterator[Stream]:
             loads = [op for op in ops if op.kind == LOAD]
             loaded = sum(op.size + sum(part.size for part in op.parts) for op in loads) / 4
             yield Stream(
+                span.loop,
                 steps,
                 loaded if len(fences) <= _STRAIGHT_LOOP_FENCES else loaded * _PAST_BRANCHES,
                 {op.space for op in loads if op.bank <= BROADCAST},
