@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from math import exp, log, sqrt
+from collections.abc import Mapping
+from math import exp, log, prod, sqrt
 
 from kernlint.analysis.facts import Facts
-from kernlint.cost.execution import Execution
-from kernlint.cost.timing import Load, Timing, timing_of
+from kernlint.cost.execution import Execution, Touch
+from kernlint.cost.timing import ADDRESSING_WORDS, Load, Timing, timing_of
 from kernlint.cost.work import Transfer, Work, execution_of, work_of
 from kernlint.estimate.usage import Usage
 from kernlint.hw.demand import Demand
@@ -19,6 +19,7 @@ from kernlint.result import Size3
 # ptxas reorders code towards the registers that its loops need: some words, and more for each carried one.
 _AIMED_WORDS, _AIMED_PER_CARRIED, _LEAST_AIMED = 24, 1.5, 32
 _USUAL_ROW = 32
+_MOST_BYTES = 0.45
 
 
 class KernelCost:
@@ -40,6 +41,11 @@ class KernelCost:
     def occupancy(self) -> float:
         return self._load.resident * self.work.waves / self._gpu.wave_slots
 
+    @property
+    def least_words(self) -> float:
+        """The registers that no reordering can save."""
+        return self.work.carried_words + ADDRESSING_WORDS
+
     def seconds(self) -> float:
         """For comparing configurations. It averages over register counts, since occupancy falls in steps."""
         registers = self._registers
@@ -57,24 +63,60 @@ class KernelCost:
         )
         return cycles / self._rates.clock_mhz / 1e6
 
-    def speed_up_with(self, resident: int) -> float:
-        """If so many groups fitted a unit, and nothing else changed."""
+    def speed_up_with_twice_the_waves(self) -> float:
+        """As far as a unit has slots for them, and if nothing else changed."""
+        most = self._demand.alone(None).occupancy().groups_per_unit
+        resident = max(self._load.resident, min(most, 2 * self._load.resident))
         return self.timing.cycles / self._timing(self.work, self._load._replace(resident=resident)).cycles
 
-    def speed_up_if_coalesced(self, accesses: Collection[Value]) -> float:
-        """If these accesses moved only the bytes that they use. They are matched by their source."""
-        origins = {id(each.origin) for each in accesses}
+    def share_of_waste(self, excess: Mapping[Value, float]) -> float:
+        """The share of the time that goes on bytes that nobody uses.
 
-        def changed(transfer: Transfer) -> Transfer:
-            if origins.isdisjoint(id(each.origin) for each in transfer.accesses):
+        `excess` has those bytes for one wave's access. Accesses are matched by their place in the source.
+        """
+        by_origin = {id(access.origin): size for access, size in excess.items()}
+        run, wasted = self.execution, 0.0
+        for bundle in {event.bundle for event in run.trace if isinstance(event, Touch)}:
+            sizes = (by_origin.get(id(access.origin), 0) for access in bundle.accesses)
+            wasted += run.wave_passes[bundle.block] * sum(sizes)
+
+        def coalesced(transfer: Transfer) -> Transfer:
+            if by_origin.keys().isdisjoint(id(each.origin) for each in transfer.accesses):
                 return transfer
-            requests, line = transfer.requests, self._rates.line_bytes
-            lines = max(requests.instructions, requests.used / line)
-            ideal = requests._replace(passes=lines, lines=lines, moved=min(requests.moved, requests.used))
-            return transfer._replace(requests=ideal, footprint=transfer.footprint._replace(run=line))
+            requests = transfer.requests
+            lines = max(requests.instructions, requests.used / self._rates.line_bytes)
+            return transfer._replace(
+                requests=requests._replace(passes=lines, lines=lines, moved=requests.used)
+            )
 
-        work = self.work._replace(transfers=tuple(map(changed, self.work.transfers)))
-        return self.timing.cycles / self._timing(work, self._load).cycles
+        rest = self._timing(
+            self.work._replace(transfers=tuple(map(coalesced, self.work.transfers))), self._load
+        )
+        wasted /= self._rates.memory_rate if rest.limit == "memory" else self._rates.l2_rate
+        return wasted / (wasted + max(rest.demands.values()))
+
+    def is_shared_between_groups(self, access: Value) -> bool:
+        """Whether the next group reads just the same, so that the data stays in the caches."""
+        along = [each.footprint.groups[0] for each in self._transfers_of(access)]
+        return access.op == "load" and bool(along) and all(axis.growth == 1 < axis.steps for axis in along)
+
+    def uses_what_it_fetches(self, access: Value) -> bool:
+        """Whether a group uses most of the bytes in the segments that this access touches."""
+        for transfer in self._transfers_of(access):
+            alike = (
+                each
+                for each in self.work.transfers
+                if (each.buffer, each.stores) == (transfer.buffer, transfer.stores)
+            )
+            fetched = transfer.footprint.first * prod(axis.growth for axis in transfer.footprint.loops)
+            if sum(each.requests.used for each in alike) < _MOST_BYTES * fetched:
+                return False
+        return True
+
+    def _transfers_of(self, access: Value) -> list[Transfer]:
+        return [
+            each for each in self.work.transfers if any(own.origin is access.origin for own in each.accesses)
+        ]
 
     def _timing(self, work: Work, load: Load) -> Timing:
         return timing_of(work, self._gpu, self._rates, load)

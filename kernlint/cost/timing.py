@@ -49,7 +49,7 @@ class Tuning(NamedTuple):
 TUNING = Tuning()
 _STANDING_OUT = 1.4
 _TEXELS_PER_CYCLE = 4
-_ADDRESSING_WORDS = 14  # with the loops' own values, these are never free to hold a load
+ADDRESSING_WORDS = 14  # with the loops' own values, these are never free to hold a load
 _SEGMENT = 32  # bytes
 _SAME_ADDRESS_CYCLES = 2  # between two atomics on one segment, in the whole GPU
 
@@ -74,7 +74,8 @@ class Timing(NamedTuple):
     @property
     def limit(self) -> Resource:
         """The wait includes a group's own work, so it counts as the limit only where it stands out."""
-        demands = self.demands | {"latency": self.demands["latency"] / _STANDING_OUT}
+        demands = dict(self.demands)
+        demands["latency"] /= _STANDING_OUT
         return max(demands, key=demands.__getitem__)
 
 
@@ -107,7 +108,7 @@ class _Unit:
         carved_out = load.resident * load.local_bytes * rates.l1_holds_local
         self._l1 = max(rates.l1_bytes / 16, rates.l1_bytes - carved_out) * tuning.usable_l1 / load.resident
         self._l2 = rates.l2_bytes * gpu.units * tuning.usable_l2
-        spare = max(0, load.registers - work.carried_words - _ADDRESSING_WORDS)
+        spare = max(0, load.registers - work.carried_words - ADDRESSING_WORDS)
         self._in_flight = tuning.least_in_flight + tuning.in_flight_per_spare * spare
         loads = [each.requests for each in work.transfers if not each.stores and each.requests.instructions]
         open_lines = sum(each.lines / each.instructions for each in loads) * work.waves

@@ -17,6 +17,7 @@ from kernlint.ir.formula import size_formula
 from kernlint.ir.places import place, place_in_kernel
 from kernlint.result import Occupancy, Place, Registers, Size3
 from kernlint.rules.base import KernelContext, Target
+from kernlint.rules.shared.gains import cost_on
 from kernlint.rules.shared.resources import demand_on
 from kernlint.rules.shared.size_advice import groups_in_launch, safe_sizes, totals_for_gpus
 from kernlint.wording import format_size, listed
@@ -64,6 +65,8 @@ class GpuFigures(NamedTuple):
     next_step: str | None
     peak: Peak | None
     spread: Spread | None
+    limit: str | None  # the resource that the cost model finds busiest
+    limit_is_guessed: bool
 
     @property
     def lacks_arguments(self) -> bool:
@@ -132,6 +135,7 @@ def _on_gpu(context: KernelContext, target: Target) -> GpuFigures:
     if whole and now and now.groups_per_unit:
         groups = groups_in_launch(whole, context.local_size, demand.group_size)
         spread = Spread(groups, target.gpu.units, now.groups_per_unit)
+    cost = cost_on(context, target) if now and now.groups_per_unit else None
     return GpuFigures(
         name=target.name,
         demand=demand,
@@ -144,6 +148,8 @@ def _on_gpu(context: KernelContext, target: Target) -> GpuFigures:
         next_step=describe_step(demand, step) if step else None,
         peak=_peak(usage.pressure()) if usage.pressure else None,
         spread=spread,
+        limit=cost.timing.limit if cost else None,
+        limit_is_guessed=bool(cost and cost.work.guessed),
     )
 
 

@@ -11,6 +11,9 @@ from kernlint.result import Place
 from kernlint.wording import counted, format_size, listed
 
 UNKNOWN = "unknown"
+_KINDS_OF_BOUND = dict.fromkeys(("local memory", "L1 cache", "L2 cache"), "memory") | {
+    "group starts": "latency"
+}
 
 
 def title_of(kernel: Explanation) -> str:
@@ -57,6 +60,7 @@ def figures(kernel: Explanation) -> Iterator[list[str]]:
     yield from row(
         "Limited by", lambda on: on.occupancy and describe_limiters(on.occupancy).replace("the ", "")
     )
+    yield from row("Speed bound by", bound_of)
 
 
 def remarks(kernel: Explanation) -> Iterator[tuple[str, str]]:
@@ -82,6 +86,16 @@ def remarks(kernel: Explanation) -> Iterator[tuple[str, str]]:
         yield "Group sizes", f"{format_size(size)} gives {gives}" if gives else format_size(size)
     for constraint in kernel.constraints:
         yield "Size limits", constraint
+
+
+def bound_of(on: GpuFigures) -> str | None:
+    """Memory, arithmetic or latency, with the part that is meant."""
+    if on.limit is None:
+        return None
+    kind = _KINDS_OF_BOUND.get(on.limit, on.limit)
+    return ("probably " if on.limit_is_guessed else "") + (
+        kind if kind == on.limit else f"{kind} ({on.limit})"
+    )
 
 
 def _bytes(size: int | None) -> str:

@@ -9,6 +9,8 @@ It needs `--global-size`, and is silent for a single task: one work-item that re
 Give each work-item less to do and launch more of them, or batch several launches into one. If only units
 idle, smaller groups spread the same work-items over more of them.
 
+It is also silent where the [cost model](tuning.md#the-cost-model) finds that a full GPU would save under 30%.
+
 Bad:
 ```c
 // args: --gpu gfx906 --local-size 256 --global-size 1024
@@ -37,6 +39,7 @@ from math import prod
 
 from kernlint.hw.wording import unit_word
 from kernlint.rules.base import Finding, KernelContext, Rule
+from kernlint.rules.shared.gains import more_groups_help
 from kernlint.rules.shared.resources import assumption, demand_on
 from kernlint.rules.shared.size_advice import groups_in_launch, is_single_task
 from kernlint.wording import counted
@@ -55,6 +58,8 @@ def check_kernel(context: KernelContext) -> Iterator[Finding]:
         surely = demand.using("registers", registers.high).occupancy().groups_per_unit if registers else 1
         groups = groups_in_launch(whole, context.local_size, demand.group_size)
         if not resident or groups >= max(gpu.units, _FULL_ENOUGH * surely * gpu.units):
+            continue
+        if not more_groups_help(context, target):
             continue
         units = counted(gpu.units, unit_word(gpu))
         message = f"the launch has {counted(groups, 'group')}{assumption(context, demand)}, "

@@ -5,7 +5,9 @@ to run while others wait for memory. What counts is bytes per work-item: a large
 group.
 
 The rule is silent when something else is nearly as tight a limit. With no group size given, it assumes a
-typical one, says so, and reports only under 40%. Lower occupancy is sometimes faster, so measure the change.
+typical one, says so, and reports only under 40%. It is also silent unless the
+[cost model](tuning.md#the-cost-model) finds that the kernel mostly waits, and would gain a quarter from twice
+the waves. Where each SIMD has at most two waves, 8% is enough.
 
 Shrink the arrays to the next step that the finding gives, or share them among more work-items.
 
@@ -50,6 +52,7 @@ from math import prod
 from kernlint.hw.demand import Demand
 from kernlint.hw.wording import describe_occupancy
 from kernlint.rules.base import Finding, KernelContext, Rule
+from kernlint.rules.shared.gains import more_waves_help
 from kernlint.rules.shared.resources import LOW_OCCUPANCY, assumption, demand_on, gain, largest_first
 from kernlint.rules.shared.size_advice import safe_sizes
 from kernlint.wording import counted, format_size
@@ -68,6 +71,8 @@ def check_kernel(context: KernelContext) -> Iterator[Finding]:
         if not 0 < now.fraction < (LOW_OCCUPANCY if context.local_size else _LOW_AT_ASSUMED_SIZE):
             continue
         if demand.using("local-memory", 0).occupancy().fraction < _WORTHWHILE * now.fraction:
+            continue
+        if not more_waves_help(context, target):
             continue
         message = (
             f"{local.total_bytes} bytes of local memory leave room for "

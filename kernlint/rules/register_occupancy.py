@@ -1,19 +1,20 @@
-"""A kernel's registers leave a compute unit less than half full.
+"""A kernel's registers leave too few waves on a compute unit to hide its waiting.
 
 The waves that are resident on a unit share its registers, and occupancy falls in steps. The finding points at
 the place where most values are live, names them, and says how many registers the next step is away.
 
 The rule is silent at 40% or more for kernels of up to 64 words per work-item, on TeraScale for those whose
 GPRs allow 8 wavefronts, when something else is a tighter limit, and when the low end of the estimate would
-fill more than half the unit. More waves pay when the kernel waits for memory; one that is bound by arithmetic
-gains nothing.
+fill more than half the unit. It is also silent unless the [cost model](tuning.md#the-cost-model) finds that
+the kernel mostly waits, and would gain a quarter from twice the waves. Where each SIMD has at most two waves,
+8% is enough.
 
 Load or compute a value where it is needed, instead of holding it across a loop. Otherwise work in chunks, or
 unroll less. `kernlint report --source` shows the live registers of every line.
 
 Bad:
 ```c
-// args: --gpu gfx906 --local-size 256
+// args: --gpu gfx906 --local-size 256 --arg steps=1000
 __kernel void follow(__global float16 *m, __global const uint *next, __global uint *ends, int steps)
 {
     __global float16 *mine = m + 8 * get_global_id(0);
@@ -28,7 +29,7 @@ __kernel void follow(__global float16 *m, __global const uint *next, __global ui
 
 Good:
 ```c
-// args: --gpu gfx906 --local-size 256
+// args: --gpu gfx906 --local-size 256 --arg steps=1000
 __kernel void follow(__global float16 *m, __global const uint *next, __global uint *ends, int steps)
 {
     __global float16 *mine = m + 8 * get_global_id(0);
@@ -52,6 +53,7 @@ from collections.abc import Iterator
 from kernlint.hw.demand import Demand
 from kernlint.hw.wording import describe_occupancy
 from kernlint.rules.base import Finding, KernelContext, Rule
+from kernlint.rules.shared.gains import more_waves_help
 from kernlint.rules.shared.resources import (
     LOW_OCCUPANCY,
     assumption,
@@ -74,7 +76,9 @@ def check_kernel(context: KernelContext) -> Iterator[Finding]:
             continue
         demand, now = demand_on(context, target), target.occupancy
         step = gain(demand, "registers") if _is_low(demand, best_case(context, target)) else None
-        if step is None:
+        if step is None or not more_waves_help(
+            context, target, demand.most("registers", now.groups_per_unit + 1)
+        ):
             continue
         place, live = pressure_peak(context, target)
         message = (
@@ -84,7 +88,7 @@ def check_kernel(context: KernelContext) -> Iterator[Finding]:
         yield Finding(
             f"{message}; {live}" if live else message,
             place,
-            f"{step}; that pays if the kernel waits for memory",
+            step,
             (target.name,),
         )
 

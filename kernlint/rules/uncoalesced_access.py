@@ -6,9 +6,11 @@ elements lay side by side, or twice where each lies in another cache line. A str
 `row * width + column`, is taken to be large, unless it steps through the pixels of a row. If it is small, as
 a count of channels is, state it with `--arg`.
 
-It is silent for broadcasts, for indices that follow loaded data, for accesses by a few work-items, and where
-the access is a negligible part of the kernel. On GPUs with a cache it is also silent where the same work-item
-uses the rest of the segment at once, as with the channels of a pixel.
+It is silent for broadcasts, for indices that follow loaded data, for accesses by a few work-items, for a
+stride that an argument gives in bytes, and where the [cost model](tuning.md#the-cost-model) puts the waste at
+under 30% of the kernel's time. On GPUs with a cache it is also silent where a work-item reads all of a short
+block, as with the channels of a pixel or a block of quantised numbers, and where the groups all read the same
+data.
 
 Let dimension 0 of the ids run along the rows. Interleave the work-items' chunks instead of giving each a run
 of its own. Keep each member of a structure in its own array. Where one access has to cross the rows, as in a
@@ -39,7 +41,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from math import inf
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kernlint.analysis.memory.coalescing import Coalescing, Waste
 from kernlint.analysis.memory.cost import Costs
@@ -51,9 +53,15 @@ from kernlint.ir.places import place, trail
 from kernlint.ir.types import Record, Vector
 from kernlint.result import Related, Size3
 from kernlint.rules.base import Finding, KernelContext, Rule, costliest_with_repeats
+from kernlint.rules.shared.gains import cost_on
 from kernlint.rules.shared.naming import VERBS, assuming, work_item_pair
 from kernlint.wording import counted, listed
 
+if TYPE_CHECKING:
+    from kernlint.cost.kernel import KernelCost
+
+_REAL_SHARE = 0.3  # of the time
+_LARGEST_RECORD = 256  # bytes
 _MOST_NAMED = 3
 _NARROW_ITEMS, _NARROW_BYTES = 8, 32  # wider rows share their segments with the next group well enough
 _TILE = "transpose a tile in `__local` memory, so that reads and writes both run along rows"
@@ -93,8 +101,9 @@ def _findings(context: KernelContext, analysis: Coalescing, gpus: dict[Segments,
         curable = [
             (each, remedy) for each in analysis.on(segments) if (remedy := _remedy(context, analysis, each))
         ]
-        if curable and context.facts.get(Costs).matters(sum(waste.cost for waste, _ in curable)):
-            for waste, remedy in curable:
+        worth_curing = _worth_curing(context, gpus[segments], [waste for waste, _ in curable])
+        for waste, remedy in curable:
+            if waste in worth_curing:
                 found.setdefault(waste.pattern, ([], remedy))[0].append(waste)
     assumption = assuming(context, analysis.size) if analysis.size[1] > 1 else ""
     findings = []
@@ -106,6 +115,46 @@ def _findings(context: KernelContext, analysis: Coalescing, gpus: dict[Segments,
             Finding(message, place(access), remedy.help, names, (*trail(access), *remedy.related))
         )
     return costliest_with_repeats(findings)
+
+
+def _worth_curing(context: KernelContext, gpus: list[str], wastes: list[Waste]) -> list[Waste]:
+    """The cost model decides where it can. The rough count comes first, since it is far cheaper."""
+    if not wastes or not context.facts.get(Costs).matters(sum(waste.cost for waste in wastes)):
+        return []
+    cost = cost_on(context, next(target for target in context.targets if target.name in gpus))
+    if cost is None:
+        return [each for each in wastes if not _may_be_record(each)]
+    wastes = [waste for waste in wastes if not _is_served_by_cache(cost, waste)]
+    excess = {
+        each.pattern.sample.access: (each.request.traffic.moved - each.request.ideal.moved)
+        * cost.work.lanes
+        / each.segments.lanes
+        for each in wastes
+    }
+    return wastes if wastes and cost.share_of_waste(excess) >= _REAL_SHARE else []
+
+
+def _is_served_by_cache(cost: KernelCost, waste: Waste) -> bool:
+    """A short block that one work-item uses in full is a unit of its work, such as a block of a file format.
+
+    A cache makes reading it cheap, as it does for data that all groups read. Storing plain numbers so is slow
+    all the same, and easy to change.
+    """
+    access = waste.pattern.sample.access
+    if _may_be_record(waste) and cost.uses_what_it_fetches(access):
+        return True
+    return _has_cache(waste) and waste.request.unknowns is None and cost.is_shared_between_groups(access)
+
+
+def _has_cache(waste: Waste) -> bool:
+    return waste.segments.rule == "segments" and not waste.contiguous
+
+
+def _may_be_record(waste: Waste) -> bool:
+    access, buffer, _, width, *_ = waste.pattern.sample
+    is_short = waste.request.unknowns is None and waste.request.stride <= _LARGEST_RECORD
+    stores_numbers = access.op == "store" and width >= 4 and not isinstance(buffer.type, Record)
+    return _has_cache(waste) and is_short and not stores_numbers
 
 
 def _figures(same: list[Waste], gpus: dict[Segments, list[str]]) -> str:
@@ -140,6 +189,8 @@ def _remedy(context: KernelContext, analysis: Coalescing, waste: Waste) -> _Reme
         return _for_rows(context, analysis, waste)
     if (row := analysis.better_dimension(access)) is not None:
         return _for_axes(analysis, row)
+    if analysis.steps_by_byte_stride(waste):
+        return None
     if waste.pattern.transposes:
         return _Remedy(f"{_TILE}, or number the work-items along the rows of `{buffer.name}`")
     return None if analysis.may_be_harmless(waste) else _for_stride(waste)

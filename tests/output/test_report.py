@@ -164,7 +164,7 @@ def test_the_page_explains_a_kernel(visit):
     open_kernel(page, "heavy")
     assert page.locator(".charts .here").count() == 3
     assert page.locator(".source .peak").count() == 1
-    assert "register-occupancy" in page.inner_text("main")
+    assert "Speed bound by" in page.inner_text("main")
     assert "4 waves of 64 lanes" in page.inner_text("main")
     page.click(".tabs >> text=sm_86")
     assert "8 waves of 32 lanes" in page.inner_text("main")

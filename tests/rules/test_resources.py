@@ -34,6 +34,14 @@ def vectors(count):
     return f"{loads}\nfor (int s = 0; s < n; ++s) {{ {steps} }}\nvstore16({total}, gid, out);"
 
 
+def chasing(count):
+    """Keeps as many live, round a loop in which each load waits for the one before."""
+    loads = "".join(f"float16 v{i} = vload16(gid * {count} + {i}, out);" for i in range(count))
+    total = "0" + "".join(f" + v{i} * at" for i in range(count))
+    chase = "int at = get_group_id(0); for (int s = 0; s < n; ++s) out[gid] = at = out[at];"
+    return f"{loads}\n{chase}\nvstore16({total}, gid, out);"
+
+
 @pytest.fixture
 def findings(work):
     def lint(rule, source, options, config=""):
@@ -214,11 +222,12 @@ VERDICTS = {
         (kernel(vectors(32)), "--gpu hd5870", "note"),
     ],
     "register-occupancy": [
-        (kernel(vectors(6)), "--gpu gfx906", "note"),
-        (kernel(vectors(2)), "", None),
-        (kernel(vectors(3)), "--gpu mali-g76", "note"),
-        (kernel(vectors(3)), "--gpu gtx285", "note"),
-        (kernel(vectors(10)), "--gpu hd4870", "note"),
+        (kernel(chasing(6)), "--gpu gfx906 --arg n=1000", "note"),
+        (kernel(chasing(6)), "--gpu mali-g76 --arg n=1000", "note"),
+        (kernel(chasing(3)), "--gpu gtx285 --arg n=1000", "note"),
+        (kernel(chasing(14)), "--gpu hd4870 --arg n=1000", "note"),
+        (kernel(chasing(1)), "--arg n=1000", None),
+        (kernel(vectors(6)), "--gpu sm_90,gtx285 --arg n=1000", None),
         (kernel(PLAIN), "--gpu mali-g76,gtx285,gtx480,hd4650,xe-lp,m1", None),
     ],
     "local-memory-occupancy": [
@@ -249,8 +258,10 @@ def test_severity(findings, rule, source, options, severity):
 
 
 def test_the_register_peak_is_placed_and_named(findings):
-    (found,) = findings("register-occupancy", kernel(vectors(6)), "--gpu gfx906 --local-size 256")
-    assert found["line"] in (4, 5)
+    (found,) = findings(
+        "register-occupancy", kernel(chasing(6)), "--gpu gfx906 --local-size 256 --arg n=1000"
+    )
+    assert found["line"] in (4, 5, 6)
     assert re.search(r"`v\d` \(16\)", found["message"])
     assert "fewer register" in found["help"]
 

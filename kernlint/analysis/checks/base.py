@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any, Literal, NamedTuple
 
+from kernlint.analysis.checks.ownership import owned_buffers
 from kernlint.analysis.summary import Summary, operands
 from kernlint.analysis.symbolic.expressions import GRID, TRIP, AffineExpr, Symbol, plus
 from kernlint.analysis.symbolic.instructions import only_reads
@@ -128,7 +129,17 @@ class Check:
 
     def racing_events(self) -> Iterator[Event]:
         """The events that order memory, and the accesses to check for races, with aliases resolved."""
+        events = list(self._resolved_events())
+        if self.trace.owned is None:
+            self.trace.owned = owned_buffers(self.trace, events)
         wanted = None if self.only is None else set().union(*self.only)
+        for event in events:
+            if not event.buffer or (
+                event.buffer not in self.trace.owned and (wanted is None or event.item in wanted)
+            ):
+                yield event
+
+    def _resolved_events(self) -> Iterator[Event]:
         for event in self.trace.events:
             buffer = event.buffer
             if event.kind == "touch" or (
@@ -139,8 +150,7 @@ class Check:
                 event = copy(event)
                 event.buffer, distance = self.buffers.aliases[buffer]
                 event.offset = plus(event.offset, AffineExpr(distance))
-            if not buffer or wanted is None or event.item in wanted:
-                yield event
+            yield event
 
     def group_of(self, model: Model) -> tuple[int, int, int] | None:
         """The group that a witness is in, if the launch has several."""

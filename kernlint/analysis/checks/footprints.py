@@ -148,10 +148,12 @@ def window(a: Shape, b: Shape, gap: int) -> tuple[int, int]:
     return a_low - b_high - b[2] + 1 - gap, a_high + a[2] - 1 - b_low - gap
 
 
-def sums_within(axes: Sequence[tuple[int, ranges.Range]], wanted: ranges.Range) -> list[list[int]] | None:
+def sums_within(
+    axes: Sequence[tuple[int, ranges.Range]], wanted: ranges.Range, most: int = _MOST_SUMS
+) -> list[list[int]] | None:
     """All numbers, each in its axis's range, whose sum with the axes' factors is in `wanted`.
 
-    Returns `None` if there are too many to list.
+    Returns `None` if there are more than `most`.
     """
     partial: list[tuple[dict[int, int], int]] = [({}, 0)]
     order = sorted(range(len(axes)), key=lambda index: -abs(axes[index][0]))
@@ -163,7 +165,7 @@ def sums_within(axes: Sequence[tuple[int, ranges.Range]], wanted: ranges.Range) 
         for numbers, total in partial:
             ends = sorted(((wanted[0] - total - rest[1]) / factor, (wanted[1] - total - rest[0]) / factor))
             first, last = max(low, ends[0]), min(high, ends[1])
-            if not last - first + len(extended) <= _MOST_SUMS:
+            if not last - first + len(extended) <= most:
                 return None
             extended += [
                 (numbers | {index: n}, total + n * factor) for n in range(ceil(first), floor(last) + 1)

@@ -101,6 +101,16 @@ class Coalescing:
                 return other
         return None
 
+    def steps_by_byte_stride(self, waste: Waste) -> bool:
+        """Whether an argument gives the stride in bytes, which is mostly the size of an element."""
+        access, _, _, width, *_ = waste.pattern.sample
+        address, scales = access.args[0], []
+        while address.op == "offset":
+            if self._facts.id_dependence.stride(address.args[1], self.along):
+                scales.append(address.attr)
+            address = address.args[0]
+        return waste.request.unknowns is not None and width > 1 and set(scales) == {1}
+
     def may_be_harmless(self, waste: Waste) -> bool:
         """A small table that all groups share, or an unknown stride that may well be the size of a pixel."""
         access, _, offset, *_ = waste.pattern.sample

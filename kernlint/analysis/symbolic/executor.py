@@ -41,6 +41,7 @@ from kernlint.ir.types import LONG
 _SPECULATIVE_TRIPS = 2
 _LAST_TRIPS = 2
 _SKIPPING_STEPS = 400  # the work after which a loop with a known trip count skips to its end
+_HURRY_BELOW = 0.85  # of the budget
 _DEEPEST = 6  # more deeply nested loops are only summarised, or the work would grow exponentially
 _ABANDON_AFTER_BUDGETS = 8  # a loop that is still open by then gets no summary
 
@@ -229,6 +230,12 @@ class Executor(Instructions):
             iteration = iteration._replace(
                 number=iteration.number + 1, speculative=iteration.speculative or speculated > 0
             )
+            if iteration.number == 1 and not speculated and self._may_hurry(start):
+                skipped = self._trips_left(loop, state)
+                if skipped > 1 and self._induction(loop).is_counted:
+                    state = self._summarise(step, iteration, state, skipped)
+                    iteration = iteration._replace(number=iteration.number + skipped)
+                    continue
             if self.setup.trips or (iteration.number < 2 and self._steps_left >= -self.setup.steps):
                 continue
             if self._has_speculated_enough(loop, start, speculated):
@@ -248,6 +255,15 @@ class Executor(Instructions):
                 self._cut_short(loop, start, explored=iteration.number > 1)
                 return True
         return True
+
+    def _may_hurry(self, start: _Start) -> bool:
+        """A loop that only reads needs no more than its summary, which matters once the budget is going."""
+        if self.setup.trips or self._steps_left > self.setup.steps * _HURRY_BELOW:
+            return False
+        events = self.trace.events[start.event :]
+        return bool(events) and all(
+            event.kind == "load" and event.buffer and event.buffer.space != "private" for event in events
+        )
 
     def _has_speculated_enough(self, loop: Loop, start: _Start, speculated: int) -> bool:
         """A halving step or a double buffer needs one more iteration before its accesses meet."""
