@@ -51,6 +51,6 @@ def more_waves_help(context: KernelContext, target: Target, most_registers: int 
 
 
 def more_groups_help(context: KernelContext, target: Target) -> bool:
-    """Whether the launch would be clearly faster if it filled the GPU. With no model, that is taken to be so."""
+    """Whether the launch would be clearly faster if it filled the GPU. Without the model, it is taken to."""
     cost = cost_on(context, target)
     return cost is None or cost.timing.last_round >= _IDLE_SHARE
