@@ -8,7 +8,7 @@ a count of channels is, state it with `--arg`.
 
 It is silent for broadcasts, for indices that follow loaded data, for accesses by a few work-items, for a
 stride that an argument gives in bytes, and where the [cost model](tuning.md#the-cost-model) puts the waste at
-under 30% of the kernel's time. On GPUs with a cache it is also silent where a work-item reads all of a short
+under 30% of the kernel's time. On GPUs with a cache it is also silent where a work-item uses all of a packed
 block, as with the channels of a pixel or a block of quantised numbers, and where the groups all read the same
 data.
 
@@ -123,7 +123,7 @@ def _worth_curing(context: KernelContext, gpus: list[str], wastes: list[Waste]) 
         return []
     cost = cost_on(context, next(target for target in context.targets if target.name in gpus))
     if cost is None:
-        return [each for each in wastes if not _may_be_record(each)]
+        return [each for each in wastes if not (_is_short(each) and each.pattern.sample.access.op == "load")]
     wastes = [waste for waste in wastes if not _is_served_by_cache(cost, waste)]
     excess = {
         each.pattern.sample.access: (each.request.traffic.moved - each.request.ideal.moved)
@@ -135,13 +135,13 @@ def _worth_curing(context: KernelContext, gpus: list[str], wastes: list[Waste]) 
 
 
 def _is_served_by_cache(cost: KernelCost, waste: Waste) -> bool:
-    """A short block that one work-item uses in full is a unit of its work, such as a block of a file format.
+    """So is data that all groups read, and a packed block that one work-item uses in full.
 
-    A cache makes reading it cheap, as it does for data that all groups read. Storing plain numbers so is slow
-    all the same, and easy to change.
+    Such a block is a unit of a format, which cannot change. A run of plain numbers can be interleaved.
     """
-    access = waste.pattern.sample.access
-    if _may_be_record(waste) and cost.uses_what_it_fetches(access):
+    access, buffer, _, width, *_ = waste.pattern.sample
+    is_packed = width < 4 or isinstance(buffer.type, Record)
+    if _is_short(waste) and is_packed and cost.uses_what_it_fetches(access):
         return True
     return _has_cache(waste) and waste.request.unknowns is None and cost.is_shared_between_groups(access)
 
@@ -150,11 +150,8 @@ def _has_cache(waste: Waste) -> bool:
     return waste.segments.rule == "segments" and not waste.contiguous
 
 
-def _may_be_record(waste: Waste) -> bool:
-    access, buffer, _, width, *_ = waste.pattern.sample
-    is_short = waste.request.unknowns is None and waste.request.stride <= _LARGEST_RECORD
-    stores_numbers = access.op == "store" and width >= 4 and not isinstance(buffer.type, Record)
-    return _has_cache(waste) and is_short and not stores_numbers
+def _is_short(waste: Waste) -> bool:
+    return _has_cache(waste) and waste.request.unknowns is None and waste.request.stride <= _LARGEST_RECORD
 
 
 def _figures(same: list[Waste], gpus: dict[Segments, list[str]]) -> str:

@@ -41,7 +41,7 @@ def test_a_loop_that_the_budget_abandons_gets_a_note(budgets, lines, monkeypatch
         for (int i = 0; i < n; i++) {{ {"at = (at * 5 + 1) & 63;" * 3000} a[at] = i; }}
     }}"""
     result = kernlint.lint_text(
-        text, gpus="sm_86", local_size=(64,), select=["analysis-incomplete"], config=False
+        text, gpus="sm_86", local_size=(64,), select=["missing-barrier"], config=False
     )
     assert [found.place.line for found in result.diagnostics if found.severity == "note"] == lines
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 import pytest
 
 from kernlint.hw import Gpu, all_gpus, find_gpu, match_gpu
-from kernlint.hw.catalogue import source_titles, table, texts, tomllib
+from kernlint.hw.catalogue import read_data, source_titles, table, texts, tomllib
 from kernlint.hw.custom import define_gpu
 from kernlint.hw.gpu import name_key
 from kernlint.options import UsageError
@@ -131,7 +131,10 @@ def test_every_card_is_sourced_and_sound():
         assert gpu.wave in gpu.simd_widths
         assert gpu.typical_group_size <= gpu.default_max_group_size <= gpu.max_group_size
         assert hash(pickle.loads(pickle.dumps(gpu))) == hash(gpu)
-    assert {key for gpu in all_gpus() for key in gpu.sources} == set(source_titles())
+    cited = {key for gpu in all_gpus() for key in gpu.sources}
+    for listed in re.findall(r"^sources = (.*)", read_data("rates.toml"), re.MULTILINE):
+        cited.update(re.findall(r'"(.*?)"', listed))
+    assert cited == set(source_titles())
 
 
 def test_a_table_confirms_what_it_sets():

@@ -145,7 +145,7 @@ def test_processes_are_started_only_for_enough_work(monkeypatch):
         monkeypatch.setattr(workers.time, "process_time", lambda: next(clock) * seconds_a_file)
         return len(set(workers.spread(lambda _: os.getpid(), list("abcdefgh"), 0)))
 
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(workers, "cores", lambda: 2)
     assert (processes(0.1), processes(10)) == (1, 3)
 
 
