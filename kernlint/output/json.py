@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -49,9 +49,8 @@ def coverage_of(result: Result) -> dict[str, int]:
 
 
 def _count(kernels: Iterable[KernelReport]) -> int:
-    """Several sets of defines do not make several kernels."""
-    programs = Counter((kernel.file, kernel.line, kernel.name, kernel.defines) for kernel in kernels)
-    return sum({key[:3]: count for key, count in programs.items()}.values())
+    """A kernel counts once, however many sets of defines build it and however many files include it."""
+    return len({(os.path.realpath(kernel.file), kernel.line, kernel.name) for kernel in kernels})
 
 
 def diagnostic_json(found: Diagnostic) -> Json:
