@@ -19,8 +19,7 @@ class Token:
     """`text` is spelt at `offset` in `source`. `space` is the white space before it."""
 
     __slots__ = ("expansion", "kind", "offset", "source", "space", "text", "type")
-    type: str  # for Lark: `kind`, or what the scope makes of a name; set as the token is handed over
-    start_pos = end_pos = line = end_line = column = end_column = None  # Lark copies these to its end mark
+    type: str  # for the parser: `kind`, or what the scope makes of a name; set as it is handed over
 
     def __init__(
         self,

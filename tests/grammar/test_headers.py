@@ -1,9 +1,10 @@
 import os
+import sys
 
 import pytest
 
 from kernlint.grammar import ast
-from kernlint.grammar.parse import lalr
+from kernlint.grammar.parse.lalr_table import load_table
 from kernlint.grammar.parser import HeaderCache
 from kernlint.grammar.places import place_of
 from tests.grammar.support import (
@@ -126,18 +127,23 @@ def test_a_device_macro_that_cannot_matter_is_not_consulted():
 GRAMMAR = "external: NAME\nbody: NAME\nexpression: NAME\n%declare NAME"
 
 
-def test_damaged_parser_tables_are_built_again(tmp_path):
-    folder = tmp_path / "tables"
-    rules = lalr.load_parser(GRAMMAR, str(folder)).rules
-    index, tables = sorted(folder.iterdir())
-    assert lalr.load_parser(GRAMMAR, str(folder)).rules == rules
-    assert sorted(folder.iterdir()) == [index, tables]
-    tables.write_bytes(tables.read_bytes().replace(b"external", b"eXternal"))
-    assert lalr.load_parser(GRAMMAR, str(folder)).rules == rules
-    index.write_bytes(b"\xff")
-    assert lalr.load_parser(GRAMMAR, str(folder)).rules == rules
+def test_a_damaged_parser_table_is_built_again(tmp_path):
+    table = load_table(GRAMMAR, "tables")
+    (file,) = (tmp_path / "tables").iterdir()
+    whole = file.read_bytes()
+    assert load_table(GRAMMAR, "tables") == table
+    for damaged in (whole.replace(b"external", b"eXternal"), whole[:-5], b"\xff", b""):
+        file.write_bytes(damaged)
+        assert load_table(GRAMMAR, "tables").rules == table.rules
+        assert b'"external"' in file.read_bytes()
+
+
+def test_a_stored_parser_table_needs_no_lark(monkeypatch):
+    table = load_table(GRAMMAR, "tables")
+    monkeypatch.setitem(sys.modules, "lark", None)
+    assert load_table(GRAMMAR, "tables") == table
 
 
 def test_the_parser_needs_no_cache_folder(files):
     files("file", "")
-    assert len(lalr.load_parser(GRAMMAR, "file/tables").rules) == 3
+    assert len(load_table(GRAMMAR, "file/tables").rules) == 3

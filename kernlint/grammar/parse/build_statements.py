@@ -1,4 +1,4 @@
-"""Callbacks for the statement rules of `opencl.lark`. `Builder` is Lark's inline transformer."""
+"""Callbacks for the statement rules of `opencl.lark`. `Builder` has those of all the rules."""
 
 from __future__ import annotations
 

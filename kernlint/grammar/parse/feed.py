@@ -23,8 +23,11 @@ from kernlint.grammar.names import (
     misspelt_keyword,
 )
 from kernlint.grammar.places import on_one_line
+from kernlint.grammar.source import NOWHERE
 from kernlint.grammar.tokens import Token
 
+END = Token("$END", "", NOWHERE, 0, "")  # follows the last token of every feed
+END.type = END.kind
 STATEMENT_ENDS = frozenset({"", "SEMI", "LBRACE", "RBRACE", "COLON"})  # "" is the start of the feed
 _BEFORE_PLAIN_NAME = frozenset({"DOT", "ARROW", "RECORD", "ENUM", "GOTO"})
 _TYPE_WORDS = frozenset({"BASIC", "TYPE", "RECORD", "ENUM", "TYPEOF"})
@@ -89,6 +92,7 @@ class TokenFeed:
             elif kind == "RBRACE" and scopes:
                 self._restore(scopes.pop())
         self._ended = True
+        yield END
 
     def meaning(self, name: str) -> NameKind | None:
         meaning = self.names.get(name)

@@ -1,7 +1,7 @@
-"""Lark's LALR parser for `opencl.lark`, with its tables kept in the user's cache folder.
+"""The shift-reduce loop that runs the LALR table of `opencl.lark`.
 
-Lark writes its cache in place and trusts what it reads. So each process that has to build the tables has Lark
-write a file of its own, and then publishes that file's name and checksum in one atomic step.
+A state is a dictionary from each symbol that it accepts to the next state or to a reduction. The current
+state is not on the stack, so a rule that only renames its one symbol costs a single look-up.
 """
 
 from __future__ import annotations
@@ -9,91 +9,73 @@ from __future__ import annotations
 import os
 import sys
 import threading
-import zlib
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import lark
-from lark.lexer import Lexer
-
 from kernlint.files import cache_dir
+from kernlint.grammar.parse.build_expressions import Values
 from kernlint.grammar.parse.build_statements import Builder
-from kernlint.grammar.parse.feed import ParseError, TokenFeed
+from kernlint.grammar.parse.feed import END, ParseError, TokenFeed
+from kernlint.grammar.parse.lalr_table import load_table
+
+_State = dict[str, Any]
+_Reduction = tuple[str, int, Callable[[Values], Any] | None]  # the rule's name, length and callback
 
 _BUILDER = Builder()
 _LOCK = threading.Lock()  # for the builder, and for the tokens that programs share
-
-
-class _Handover(Lexer):
-    """Gives Lark the tokens that are already made."""
-
-    def __init__(self, _configuration: object) -> None:
-        pass
-
-    def lex(self, feed: TokenFeed) -> Iterator[Any]:  # type: ignore[override]
-        return iter(feed)
 
 
 def run_parser(feed: TokenFeed, start: str) -> Any:
     """What the builder makes of `feed` as the rule `start`. Raises `ParseError`."""
     with _LOCK:
         _BUILDER.begin(feed)
-        try:
-            return _parser().parse(feed, start)
-        except lark.UnexpectedToken as error:
-            raise ParseError(expected=frozenset(error.expected)) from None
+        return _parse(feed, *_automaton()[start])
+
+
+def _parse(feed: TokenFeed, state: _State, final: _State) -> Any:
+    states: list[_State] = []
+    values: Values = []
+    for token in feed:
+        action = state.get(token.type)
+        while type(action) is tuple:
+            symbol, length, build = action
+            if build is None:
+                pass
+            elif length == 1:
+                values.append(build([values.pop()]))
+            elif length:
+                taken = values[-length:]
+                del values[-length:], states[1 - length :]
+                values.append(build(taken))
+            else:
+                states.append(state)
+                values.append(build([]))
+            state = states[-1][symbol]
+            action = state.get(token.type)  # a callback may have changed the type
+        if action is None:
+            if state is final and token is END:
+                break
+            raise ParseError(expected=frozenset(filter(str.isupper, state)))
+        states.append(state)
+        values.append(token)
+        state = action
+    return values[0]
 
 
 @cache
-def _parser() -> lark.Lark:
+def _automaton() -> dict[str, tuple[_State, _State]]:
+    """The first and the final state for each start rule."""
     with open(os.path.join(os.path.dirname(__file__), os.pardir, "opencl.lark"), encoding="utf-8") as file:
-        return load_parser(file.read(), os.path.abspath(os.path.join(cache_dir(), "grammar")))
+        table = load_table(file.read(), os.path.join(cache_dir(), "grammar"))
+    states: list[_State] = [{} for _ in table.states]
+    actions = [*states, *(_reduction(*rule) for rule in table.rules)]
+    names = list(map(sys.intern, table.symbols))
+    for state, (symbols, numbers) in zip(states, table.states, strict=True):
+        state.update(zip(map(names.__getitem__, symbols), map(actions.__getitem__, numbers), strict=True))
+    return {start: (states[first], states[final]) for start, (first, final) in table.starts.items()}
 
 
-def load_parser(grammar: str, folder: str) -> lark.Lark:
-    key = zlib.crc32(ascii((grammar, folder, lark.__version__, sys.version_info[:2])).encode())
-    index = os.path.join(folder, f"{key:08x}")
-    if tables := _published(index):
-        return _make_parser(grammar, tables)
-    tables = f"{index}.{os.urandom(6).hex()}"
-    try:
-        os.makedirs(folder, exist_ok=True)
-        parser = _make_parser(grammar, tables)
-    except (OSError, UnicodeError):
-        return _make_parser(grammar, False)
-    with suppress(OSError):
-        if _published(index):  # another process was quicker
-            os.remove(tables)
-        else:
-            with open(f"{tables}.new", "w", encoding="ascii") as file:
-                file.write(f"{tables[len(index) :]} {_checksum(tables)}")
-            os.replace(f"{tables}.new", index)
-    return parser
-
-
-def _published(index: str) -> str | None:
-    with suppress(OSError, ValueError), open(index, encoding="ascii") as file:
-        suffix, checksum = file.read().split()
-        if _checksum(index + suffix) == int(checksum):
-            return index + suffix
-    return None
-
-
-def _checksum(path: str) -> int:
-    with open(path, "rb") as file:
-        return zlib.crc32(file.read())
-
-
-def _make_parser(grammar: str, tables: str | bool) -> lark.Lark:
-    return lark.Lark(
-        grammar,
-        parser="lalr",
-        start=["external", "body", "expression"],
-        lexer=_Handover,
-        transformer=_BUILDER,
-        keep_all_tokens=True,
-        maybe_placeholders=False,
-        cache=tables,
-    )
+def _reduction(symbol: str, length: int, callback: str) -> _Reduction:
+    only_renames = callback == "first" and length == 1
+    return sys.intern(symbol), length, None if only_renames else getattr(_BUILDER, callback)
