@@ -62,6 +62,8 @@ def _one_line(text: str) -> str:
 
 def written_range(first: Token, last: Token) -> tuple[Source, int, int]:
     """The stretch of one source that covers both tokens, or the macro calls that made them."""
+    if first is last and first.expansion is None:
+        return first.source, first.offset, first.offset + len(first.text)
     written: list[Token] = []
     waiting, seen = [last, first], set()
     while waiting:

@@ -59,9 +59,15 @@ class Source:
 
     def _position(self, offset: int) -> tuple[int, int]:
         if self._line_starts is None:
-            self._line_starts = [0, *(found.end() for found in re.finditer(r"\r\n?|\n", self.text))]
+            self._line_starts = _line_starts(self.text)
         line = bisect_right(self._line_starts, offset)
         return line, offset - self._line_starts[line - 1] + 1
+
+
+def _line_starts(text: str) -> list[int]:
+    if "\r" in text:
+        return [0, *(found.end() for found in re.finditer(r"\r\n?|\n", text))]
+    return list(accumulate([len(line) + 1 for line in text.split("\n")[:-1]], initial=0))
 
 
 class Excerpt(Source):

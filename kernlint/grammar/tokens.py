@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property, lru_cache
-from itertools import accumulate, islice, repeat
+from itertools import islice
 
 from kernlint import limits
 from kernlint.grammar.source import NOWHERE, Source
@@ -50,6 +50,27 @@ class HintedLoop(Token):
 
     __slots__ = ("hint",)
     hint: list[Token]
+
+    def __eq__(self, other: object) -> bool:
+        """Each reading of a program makes these anew, which must not keep a parsed body from being reused."""
+        return (
+            isinstance(other, HintedLoop)
+            and self.expansion is other.expansion
+            and len(self.hint) == len(other.hint)
+            and all(map(_same_origin, [self, *self.hint], [other, *other.hint]))
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+
+def _same_origin(left: Token, right: Token) -> bool:
+    """Whether two tokens are spelt at one place, and came through the same uses of the same macros."""
+    while (left.text, left.source, left.offset) == (right.text, right.source, right.offset):
+        if not left.expansion or not right.expansion or left.expansion.macro is not right.expansion.macro:
+            return left.expansion is right.expansion
+        left, right = left.expansion.name, right.expansion.name
+    return False
 
 
 class HoleToken(Token):
@@ -100,9 +121,9 @@ CLOSERS = frozenset(OPENERS.values())
 
 QUOTED = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
 _TOKEN = re.compile(
-    rf"""( [(),;\[\]{{}}] | (?:[^\W\d]|\$)[\w$]* | \.?\d(?:[eEpP][+-]|[\w.])* | {QUOTED} | ["'].*
+    rf"""(\s*) ( [(),;\[\]{{}}] | [a-zA-Z_$][\w$]* | \.?\d(?:[eEpP][+-]|[\w.])* | {QUOTED} | ["'].*
     | \.\.\. | <<=? | >>=? | \+\+ | -- | -> | && | \|\| | \#\#
-    | %:%: | <[:%] | [:%]> | %: | [-+*/%&|^<>=!]= | \S )""",
+    | %:%: | <[:%] | [:%]> | %: | [-+*/%&|^<>=!]= | [^\W\d][\w$]* | \S )""",
     re.VERBOSE,
 )
 
@@ -125,13 +146,16 @@ def is_word(text: str) -> bool:
 
 def tokenise(text: str, source: Source, offset: int = 0) -> list[Token]:
     """The tokens of `text`, which holds no comments and starts at `offset` in `source`."""
+    text = text.rstrip()  # or the search would start again at each trailing space
     most = limits.EXPANDED_TOKENS
     if len(text) > most and next(islice(_TOKEN.finditer(text), most, None), None):
         raise limits.LimitError(f"the program has more than {most:,} tokens")
-    parts = _TOKEN.split(text)  # white space and tokens by turns
-    texts = parts[1::2]
-    offsets = islice(accumulate(map(len, parts), initial=offset), 1, None, 2)
-    return list(map(Token, map(kind_of, texts), texts, repeat(source), offsets, parts[::2]))
+    tokens = []
+    for space, spelt in _TOKEN.findall(text):
+        offset += len(space)
+        tokens.append(Token(kind_of(spelt), spelt, source, offset, space))
+        offset += len(spelt)
+    return tokens
 
 
 def closer_of(tokens: list[Token], opener: int) -> int | None:

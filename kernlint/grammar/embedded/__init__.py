@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 
 from kernlint.grammar.source import Source, Unreadable, may_hold_kernel
+from kernlint.grammar.tokens import QUOTED
 from kernlint.limits import LimitError
 
 PYTHON_SUFFIXES = (".py", ".pyw")
 C_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".m", ".mm")
 C_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp")
 
-_WRAPPED = r'(?mi)stringi?[fz][yiea]\w*\s*\(|^[ \t]*"'  # in a `.cl` file that a host includes as a string
+_COMMENT_OR_QUOTED = rf"//.*|/\*(?s:.*?)(?:\*/|\Z)|({QUOTED})"
 
 
 def programs_in(path: str, text: str) -> list[Source]:
@@ -30,7 +31,7 @@ def programs_in(path: str, text: str) -> list[Source]:
 def c_kernel_strings(path: str, text: str) -> list[Source] | None:
     """The kernels in the strings of a C or C++ file. `None` if the file is OpenCL C itself."""
     is_source, is_header = path.lower().endswith(C_SOURCE_SUFFIXES), path.lower().endswith(C_HEADER_SUFFIXES)
-    if not (is_source or is_header or re.search(_WRAPPED, text)) or "\0" in text:
+    if not (is_source or is_header or _is_wrapped(text)) or "\0" in text:
         return None
     from kernlint.grammar.embedded.c_strings import HostFile
 
@@ -45,6 +46,16 @@ def c_kernel_strings(path: str, text: str) -> list[Source] | None:
         return programs or None
     language = file.language()
     return None if language == "opencl" or (is_header and language is None) else []
+
+
+def _is_wrapped(text: str) -> bool:
+    """Whether this may be a `.cl` file that a host includes as a string. Comments often quote a title."""
+
+    def has_wrapping(code: str) -> bool:
+        starts_with_quote = re.search(r'\n[ \t]*"', f"\n{code}")
+        return bool(starts_with_quote or re.search(r"stringi?[fz][yiea]\w*\s*\(", code.lower()))
+
+    return has_wrapping(text) and has_wrapping(re.sub(_COMMENT_OR_QUOTED, r"\1", text))
 
 
 def embedded_texts(path: str, text: str) -> list[Source]:

@@ -32,10 +32,22 @@ class FunctionHead(NamedTuple):
     is_inline: bool = False
 
 
-class _Declaring(NamedTuple):
-    specifiers: Specifiers
-    declaration: ast.Declaration
-    mark: int  # of the feed's scopes, before the first name
+class Declaring:
+    """A declaration that may get more declarators. `mark` is that of the feed's scopes before the first."""
+
+    __slots__ = ("declaration", "mark", "specifiers")
+
+    def __init__(self, specifiers: Specifiers, mark: int) -> None:
+        self.specifiers = specifiers
+        self.mark = mark
+        self.declaration = ast.Declaration(
+            specifiers.first, specifiers.last, specifiers.storage, specifiers.type(), [], specifiers.is_inline
+        )
+
+    def add(self, shape: PartialDeclarator) -> ast.Declarator:
+        declarator = shape.declarator(self.specifiers, self.declaration.base, shape.first)
+        self.declaration.declarators.append(declarator)
+        return declarator
 
 
 class DeclarationBuilder(ExpressionBuilder):
@@ -52,24 +64,12 @@ class DeclarationBuilder(ExpressionBuilder):
             declarator, declarator.type, specifiers.is_kernel, specifiers.storage, specifiers.is_inline
         )
 
-    def _begin_declaration(self, specifiers: Specifiers) -> _Declaring:
-        declaration = ast.Declaration(
-            specifiers.first, specifiers.last, specifiers.storage, specifiers.type(), [], specifiers.is_inline
-        )
-        return _Declaring(specifiers, declaration, len(self.feed.shadowed))
+    def start_declaring(self, values: Values) -> Declaring:
+        return self.more_declaring([Declaring(values[0], len(self.feed.shadowed)), None, *values[1:]])
 
-    def _add_declarator(self, declaring: _Declaring, shape: PartialDeclarator) -> ast.Declarator:
-        declaration = declaring.declaration
-        declarator = shape.declarator(declaring.specifiers, declaration.base, shape.first)
-        declaration.declarators.append(declarator)
-        return declarator
-
-    def start_declaring(self, values: Values) -> _Declaring:
-        return self.more_declaring([self._begin_declaration(values[0]), None, *values[1:]])
-
-    def more_declaring(self, values: Values) -> _Declaring:
-        declaring: _Declaring = values[0]
-        declarator = self._add_declarator(declaring, values[2])
+    def more_declaring(self, values: Values) -> Declaring:
+        declaring: Declaring = values[0]
+        declarator = declaring.add(values[2])
         if len(values) == 5:
             declarator.init = init = self.finish(values[4])
             declarator.last = self.end_of(init)
@@ -86,7 +86,7 @@ class DeclarationBuilder(ExpressionBuilder):
         return declaration
 
     def bare_declaration(self, values: Values) -> ast.Declaration:
-        return self.declaration([self._begin_declaration(values[0]), values[1]])
+        return self.declaration([Declaring(values[0], len(self.feed.shadowed)), values[1]])
 
     def type_name(self, values: Values) -> Any:
         return values[1].around(values[0].type()) if len(values) == 2 else values[0].type()
@@ -128,12 +128,12 @@ class DeclarationBuilder(ExpressionBuilder):
         members.append(ast.Declaration(hole, end, None, type_, [declarator]))
         return members
 
-    def start_member_list(self, values: Values) -> _Declaring:
-        return self.more_member_list([self._begin_declaration(values[0]), None, values[1]])
+    def start_member_list(self, values: Values) -> Declaring:
+        return self.more_member_list([Declaring(values[0], len(self.feed.shadowed)), None, values[1]])
 
-    def more_member_list(self, values: Values) -> _Declaring:
-        declaring: _Declaring = values[0]
-        self.feed.declared.add(self._add_declarator(declaring, values[2]).name_token.text)
+    def more_member_list(self, values: Values) -> Declaring:
+        declaring: Declaring = values[0]
+        self.feed.declared.add(declaring.add(values[2]).name_token.text)
         return declaring
 
     def enumerators(self, values: Values) -> Any:

@@ -58,7 +58,7 @@ class ExpressionBuilder:
         chain = values[0]
         if type(chain) is not list:
             return values
-        chain += values[1:]
+        chain += values[1], values[2]
         return chain
 
     def link_conditional(self, values: Values) -> Values:
@@ -72,7 +72,7 @@ class ExpressionBuilder:
         if type(chain) is not list:
             return chain
         if len(chain) == 3:
-            return self._join(*chain)
+            return self._join(chain[0], chain[1], chain[2])
         waiting: list[tuple[int, ast.Expr, Any]] = []
         operand = chain[0]
         for index in range(1, len(chain), 2):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from kernlint.grammar import ast
-from kernlint.grammar.parse.build_declarations import DeclarationBuilder
+from kernlint.grammar.parse.build_declarations import DeclarationBuilder, Declaring
 from kernlint.grammar.parse.build_expressions import Values
 from kernlint.grammar.tokens import HintedLoop, Token
 
@@ -62,8 +62,8 @@ class Builder(DeclarationBuilder):
         return self._hinted(ast.Loop(values[0], values[6], None, values[4], None, values[1], False, None))
 
     def for_start(self, values: Values) -> tuple[Token, Any, int]:
-        if isinstance(values[2], tuple):
-            return values[0], self.declaration(values[2:]), values[2].mark  # type: ignore[attr-defined]
+        if isinstance(values[2], Declaring):
+            return values[0], self.declaration(values[2:]), values[2].mark
         return values[0], values[2], len(self.feed.shadowed)
 
     def optional(self, values: Values) -> Any:

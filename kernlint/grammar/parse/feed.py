@@ -83,7 +83,7 @@ class TokenFeed:
         names, scopes, previous = self.names, [], ""
         for token in self._rest:
             kind = token.kind
-            if kind == "NAME" and previous not in _BEFORE_PLAIN_NAME and names.get(token.text) is not VALUE:
+            if kind == "NAME" and names.get(token.text) is not VALUE and previous not in _BEFORE_PLAIN_NAME:
                 kind = self._classify(token, previous)
             token.type = previous = kind
             yield token
@@ -136,6 +136,8 @@ class TokenFeed:
             return "TYPE"
         index = self.position
         following = self.kind_at(index + 1)
+        if following == "LPAR" and previous != "QUALIFIER" and token.text not in ("asm", "typeof"):
+            return "NAME"  # most undeclared names are calls of built-in functions
         if token.text == "asm" and following in ("LPAR", "QUALIFIER"):
             return "ASM"
         if (

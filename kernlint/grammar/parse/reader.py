@@ -56,8 +56,8 @@ class TopLevelParser:
                 self._tokens, item.start, item.end, self._preprocessed.skipped_groups
             )
         else:
-            tokens = [*self._tokens[item.start : item.body], self._tokens[item.body].recast("BODY")]
-        parsed = self._parse(tokens, "external", {})
+            tokens = self._tokens[item.start : item.body + 1]
+        parsed = self._parse(tokens, "external", {}, is_head=item.body is not None)
         if parsed is None:
             return
         if parsed.attempt.error:
@@ -118,22 +118,24 @@ class TopLevelParser:
         return body
 
     def _parse(
-        self, tokens: list[Token], start: str, parameters: Mapping[str, NameKind]
+        self, tokens: list[Token], start: str, parameters: Mapping[str, NameKind], is_head: bool = False
     ) -> ParseResult | None:
         """Parse, or reuse the result for the same tokens and type names. `None` if they nest too deeply."""
         source, offset, _ = written_range(tokens[0], tokens[0])
         remembered = self._preprocessed.files[source].parsed
-        parsed = remembered.get(offset)
+        key = offset, tokens[0].offset  # one use of a macro may give several items
+        parsed = remembered.get(key)
         if parsed is None or not parsed.is_valid_for(tokens, parameters, self._scope):
             try:
                 _check_brackets(tokens)
-                parsed = self._parser.parse(tokens, start, parameters)
+                fed = [*tokens[:-1], tokens[-1].recast("BODY")] if is_head else tokens
+                parsed = self._parser.parse(fed, start, parameters)
             except limits.LimitError:
                 message = f"this code is nested more than {limits.NESTING:,} deep, so it was not analysed"
                 self._unit.report(Problem("analysis-incomplete", message, place_of_token(tokens[0])))
                 return None
             if not parsed.attempt.error and not parsed.macros:
-                remembered[offset] = parsed
+                remembered[key] = parsed._replace(tokens=tokens) if is_head else parsed
         self.failures += parsed.attempt.error is not None
         self._note_macros(parsed)
         return parsed
@@ -148,6 +150,8 @@ class TopLevelParser:
                 self._unit.report(
                     needs_macros([token.text], f"`{token.text}` is not defined", place_of_token(token))
                 )
+        if not self._skipped_definitions:
+            return
         for name in sorted(self._skipped_definitions.keys() & feed.looked_up.keys() - feed.declared):
             if feed.looked_up[name] in (None, GUESSED):
                 group = self._skipped_definitions.pop(name)

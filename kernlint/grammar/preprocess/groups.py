@@ -102,6 +102,8 @@ def with_missing_statements(
     A group must if its alternative is an `#error`, if its branches compare an undefined macro's value, or if
     the `if` or `else` before it would otherwise govern the wrong statement.
     """
+    if not skipped_groups:
+        return tokens[start:end]
     result, done = [], start
     for at, group in skipped_groups_within(skipped_groups, start + 1, end - 1):
         before, branches = tokens[at - 1].kind, group.skipped_code

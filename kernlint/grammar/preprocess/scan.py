@@ -72,7 +72,8 @@ class ScannedFile:
             self.problems.append(Problem("analysis-incomplete", message, Place(given.path, 1, 1, 1, 1)))
         self.source = Source(given.path, "") if self.problems else _splice(given)
         self._notes: list[re.Match[str]] = []
-        self.parsed: dict[int, ParseResult] = {}  # declarations and bodies, by the offset at which they start
+        # Declarations and bodies, by the offsets at which their first token is used and is spelt.
+        self.parsed: dict[tuple[int, int], ParseResult] = {}
         text = self.source.text
         if "\r" in text:
             text = re.sub(r"\r(?!\n)", "\n", text)
