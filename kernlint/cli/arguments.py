@@ -6,8 +6,8 @@ import argparse
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from functools import partial, reduce
-from pathlib import Path
 from typing import Any, TypeVar
 
 from kernlint.config.build_options import checked_define, combined, parse_build_options, parse_gpu_define
@@ -223,7 +223,8 @@ def read_stdin() -> bytes:
 def read_saved_output(path: str) -> str:
     """What another program printed. Unlike a source, it may come through a pipe and be of any size."""
     try:
-        data = sys.stdin.buffer.read() if path == STDIN else Path(path).read_bytes()
+        with nullcontext(sys.stdin.buffer) if path == STDIN else open(path, "rb") as file:
+            data = file.read()
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     text = data.decode("utf-8-sig", "replace")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple, cast
 
 from kernlint.grammar import ast
@@ -26,20 +26,23 @@ _SUFFIXES = {
 }
 
 
-class _Line(NamedTuple):
-    """The overloads of one line of the table, with the values that each variable takes there."""
+class _Entry(NamedTuple):
+    """A word at the start of a line of the table, which stands for names that have that line's overloads."""
 
+    word: str
+    stem: str
     patterns: str
-    variables: dict[str, list[str]]
+    variables: dict[str, list[str]]  # the values that each takes there
     origin: str | None
 
 
 @cache
-def _table() -> dict[str, list[_Line]]:
-    table: dict[str, list[_Line]] = {}
+def _table() -> list[_Entry]:
+    table: list[_Entry] = []
     sets: dict[str, list[str]] = {}
     origin = None
-    text = Path(__file__).with_suffix(".txt").read_text("utf-8")
+    with open(os.path.join(os.path.dirname(__file__), "builtin_functions.txt"), encoding="utf-8") as file:
+        text = file.read()
     for line in re.sub(r"#.*", "", text).replace("\n    ", " ").splitlines():
         if line.startswith("["):
             origin = None if line == "[1.0]" else line.strip("[]")
@@ -49,37 +52,54 @@ def _table() -> dict[str, list[_Line]]:
             sets = sets | {name: words}
         elif line.strip():
             names, _, patterns = line.partition(": ")
-            for name, bound in (each for word in names.split() for each in _names(word, sets)):
-                table.setdefault(name, []).append(_Line(patterns, bound, origin))
+            table += [_Entry(word, _stem(word), patterns, sets, origin) for word in names.split()]
     return table
 
 
-def _names(word: str, variables: dict[str, list[str]]) -> Iterator[tuple[str, dict[str, list[str]]]]:
-    """The names that a word stands for. A variable in a name keeps its value in that name's overloads."""
-    if found := _VARIABLE.search(word):
-        for value in variables[found[1]]:
-            yield from _names(word.replace(found[0], value), variables | {found[1]: [value]})
-    elif "{" in word:
+def _stem(word: str) -> str:
+    """What all the names of a word start with."""
+    return word.partition("$")[0].partition("{")[0]
+
+
+def _names(
+    word: str, variables: dict[str, list[str]], wanted: str | None = None
+) -> Iterator[tuple[str, dict[str, list[str]]]]:
+    """The names that a word stands for. A variable in a name keeps its value in that name's overloads.
+
+    Some words stand for hundreds, so only the `wanted` name is made, if there is one.
+    """
+    stem = _stem(word)
+    if wanted is not None and not wanted.startswith(stem):
+        return
+    if stem == word:
+        if wanted in (None, word):
+            yield word, variables
+    elif "$" in word:
+        letter = word[word.index("$") + 1]
+        for value in variables[letter]:
+            yield from _names(word.replace(f"${letter}", value), variables | {letter: [value]}, wanted)
+    else:
         before, choices, after = re.split("[{}]", word, maxsplit=2)
         for choice in choices.split(","):
-            yield from _names(before + choice + after, variables)
-    else:
-        yield word, variables
-
-
-def builtin_function_names() -> list[str]:
-    return list(_table())
-
-
-def builtin_overloads(name: str) -> list[Signature]:
-    """Empty if `name` is not in the table."""
-    return _overloads(name) if name in _table() else []
+            yield from _names(before + choice + after, variables, wanted)
 
 
 @cache
-def _overloads(name: str) -> list[Signature]:
+def builtin_function_names() -> list[str]:
+    return list(dict.fromkeys(name for each in _table() for name, _ in _names(each.word, each.variables)))
+
+
+@lru_cache(maxsize=4096)
+def builtin_overloads(name: str) -> list[Signature]:
+    """Empty if `name` is not in the table."""
     found: dict[tuple[Type, ...], Signature] = {}
-    for patterns, variables, origin in _table()[name]:
+    lines = [
+        (entry.patterns, variables, entry.origin)
+        for entry in _table()
+        if name.startswith(entry.stem)
+        for _, variables in _names(entry.word, entry.variables, name)
+    ]
+    for patterns, variables, origin in lines:
         for pattern in patterns.split("; "):
             used = sorted({"T" if letter in "SUW" else letter for letter in _VARIABLE.findall(pattern)})
             for values in product(*(variables[letter] for letter in used)):

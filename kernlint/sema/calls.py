@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from typing import cast
+
 from kernlint.grammar import ast
 from kernlint.grammar.walk import walk
 from kernlint.sema.builtin_functions import builtin_overloads
@@ -51,7 +54,7 @@ def call(cx: Context, node: ast.Call) -> Typed:
     builtin = _builtin_name(name)
     if not (symbol or builtin or _is_special(name)):
         return _call_of_macro(cx, node, name)
-    given_type = next((arg for arg in node.args if not isinstance(arg, ast.Expr)), None)
+    given_type = _first_type(node.args)
     if given_type and (symbol or builtin or not name.startswith("__builtin_")):  # an intrinsic may take one
         return _call_with_type(cx, node, name, given_type)
     args = [_argument(cx, arg) for arg in node.args]
@@ -93,12 +96,20 @@ def _call_of_value(cx: Context, node: ast.Call) -> Typed:
 
 def _argument(cx: Context, node: ast.Expr | ast.TypeExpr) -> Typed:
     """Only a macro can take a type."""
-    if isinstance(node, ast.Expr):
-        return cx.value(node)
-    cx.declared(node)
+    if type(node) in EXPRESSIONS:  # quicker than `isinstance` with so many classes
+        return cx.value(cast("ast.Expr", node))
+    cx.declared(cast("ast.TypeExpr", node))
     return ANYTHING
 
 
+def _first_type(args: list[ast.Expr | ast.TypeExpr]) -> ast.TypeExpr | None:
+    for arg in args:
+        if type(arg) not in EXPRESSIONS:
+            return cast("ast.TypeExpr", arg)
+    return None
+
+
+@lru_cache(maxsize=4096)
 def _builtin_name(name: str) -> str | None:
     """The name in the table. Clang also has the C library's functions, as in `__builtin_fabsf`."""
     if builtin_overloads(name):

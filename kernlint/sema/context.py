@@ -89,7 +89,12 @@ class Context:
 
     def value(self, node: ast.Expr) -> Typed:
         """Like `check`, but an array becomes a pointer to its first element."""
-        typed = EXPRESSIONS[type(node)](self, node)
+        if type(node) is ast.Name and type(variable := self.names.get(node.name)) is Variable:
+            self.notes.variables[node] = variable  # half of all expressions, so it is not dispatched
+            variable.uses += 1
+            typed = variable.typed
+        else:
+            typed = EXPRESSIONS[type(node)](self, node)
         return decayed(typed) if type(typed.type) is Array else typed
 
     def run(self, node: ast.Stmt) -> None:
@@ -132,7 +137,8 @@ class Context:
         binding = self.file.find(name)
         if binding is None:
             return None
-        self.depend_on(binding.annotations.unknown_names)
+        if binding.annotations.unknown_names:
+            self.depend_on(binding.annotations.unknown_names)
         return binding.symbol
 
     # Reports

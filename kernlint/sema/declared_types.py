@@ -71,7 +71,8 @@ def _builtin(name: str) -> Declared:
 
 @handles(TYPES, ast.Qualified)
 def qualified(cx: Context, node: ast.Qualified) -> Declared:
-    type, space, const, volatile, align, guessed, name = cx.declared(node.base)
+    base = cx.declared(node.base)
+    type, space, guessed = base.type, base.space, base.guessed
     if node.access and isinstance(type, Image):
         type = image_of(type.name, node.access)
         if node.access == "read_write" and cx.language.version < 200:
@@ -80,8 +81,15 @@ def qualified(cx: Context, node: ast.Qualified) -> Declared:
         cx.error(node, f"`{node.access}` applies to images, and not to {{}}", type)
     if space and node.space and space != node.space:
         cx.error(node, f"a type cannot be both `__{space}` and `__{node.space}`")
-    return Declared(
-        type, node.space or space, node.const or const, node.volatile or volatile, align, guessed, name
+    return _with_qualifiers(base, type, node.space, node.const, node.volatile)
+
+
+@lru_cache(maxsize=512)
+def _with_qualifiers(
+    base: Declared, type: Type, space: ast.Space | None, const: bool, volatile: bool
+) -> Declared:
+    return base._replace(
+        type=type, space=space or base.space, const=const or base.const, volatile=volatile or base.volatile
     )
 
 

@@ -35,6 +35,8 @@ def check_initialiser(
     type = declared.type
     if not isinstance(init, ast.InitList) and not _is_text(type, init):
         typed = cx.value(init)
+        if typed.type is type:
+            return type, [Entry(0, type, init)], typed.constant
         if not isinstance(type, Array):
             convert(cx, init, typed, type, _INITIALISE, declared.guessed)
             return type, [Entry(0, type, init)], converted_constant(typed, type, init)

@@ -22,6 +22,7 @@ from kernlint.sema.types import (
     Pointer,
     Record,
     Scalar,
+    Type,
     Vector,
     vector_of,
 )
@@ -141,8 +142,12 @@ def _missing_member(cx: Context, node: ast.Member, base: Typed) -> Typed:
 
 def _elements(base: Typed, vector: Vector, picks: tuple[int, ...]) -> Typed:
     type, whole = vector_of(vector.element, len(picks)), base.object
-    object = whole and Declared(type, whole.space, whole.const, whole.volatile, None, whole.guessed)
-    return Typed(type, base.guessed, None, object, base.variable, picks)
+    return Typed(type, base.guessed, None, whole and _part_of(whole, type), base.variable, picks)
+
+
+@lru_cache(maxsize=512)
+def _part_of(whole: Declared, type: Type) -> Declared:
+    return Declared(type, whole.space, whole.const, whole.volatile, None, whole.guessed)
 
 
 @lru_cache(maxsize=1024)

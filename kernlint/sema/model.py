@@ -10,6 +10,7 @@ and no error rests on it.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from kernlint.grammar import ast
@@ -105,8 +106,12 @@ class Variable:
 
     def retype(self, declared: Declared) -> None:
         self.declared = declared
-        object = declared._replace(space=self.space)
-        self.typed = Typed(declared.type, declared.guessed, None, object, self)
+        self.typed = Typed(declared.type, declared.guessed, None, _placed(declared, self.space), self)
+
+
+@lru_cache(maxsize=512)
+def _placed(declared: Declared, space: ast.Space) -> Declared:
+    return declared._replace(space=space)
 
 
 class Signature(NamedTuple):

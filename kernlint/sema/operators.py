@@ -5,6 +5,8 @@ Each function notes the type that the operation is done in, which lowering conve
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from kernlint.grammar import ast
 from kernlint.sema.arithmetic import ARITHMETIC, COMPARISONS, SHIFTS, evaluate
 from kernlint.sema.constants import fold
@@ -109,7 +111,7 @@ def binary(cx: Context, node: ast.Binary) -> Typed:
 
 
 def operate(cx: Context, node: ast.Node, sign: str, left: Typed, right: Typed) -> Typed:
-    type = _operation_type(cx, node, sign, left, right)
+    type = _arithmetic_type(sign, left.type, right.type) or _operation_type(cx, node, sign, left, right)
     if type is None:
         return ANYTHING
     cx.notes.types[node] = type
@@ -120,7 +122,7 @@ def operate(cx: Context, node: ast.Node, sign: str, left: Typed, right: Typed) -
     constant = None if left.constant is None else _folded(node, sign, type, left, right)
     if sign in COMPARISONS or sign in _LOGICAL:
         return Typed(truth_type(type), guessed, constant)
-    if isinstance(type, Pointer) and isinstance(right.type, Pointer) and sign == "-":
+    if sign == "-" and isinstance(type, Pointer) and isinstance(right.type, Pointer):
         return Typed(LONG, guessed)
     return Typed(type, guessed, constant)
 
@@ -138,10 +140,26 @@ def _folded(node: ast.Node, sign: str, type: Type, left: Typed, right: Typed) ->
     return None
 
 
+@lru_cache(maxsize=2048)
+def _arithmetic_type(sign: str, a: Type, b: Type) -> Type | None:
+    """The type of an operation on numbers, or vectors of them, that is plainly valid. Most are."""
+    kinds = INTEGRAL if sign in _INTEGER_ONLY else NUMERIC
+    if kind_of(a) not in kinds or kind_of(b) not in kinds:
+        return None
+    if isinstance(a, Scalar) and isinstance(b, Scalar):
+        return _scalar_type(sign, a, b)
+    vector, other = (a, b) if isinstance(a, Vector) else (b, a)
+    assert isinstance(vector, Vector)
+    fits = other is vector or (isinstance(other, Scalar) and rank(other) <= rank(vector.element))
+    return vector if fits and (vector is a or sign not in SHIFTS) else None
+
+
+def _scalar_type(sign: str, a: Scalar, b: Scalar) -> Type:
+    return BOOL if sign in _LOGICAL else promoted(a) if sign in SHIFTS else common_scalar(a, b)
+
+
 def _operation_type(cx: Context, node: ast.Node, sign: str, left: Typed, right: Typed) -> Type | None:
     a, b = left.type, right.type
-    if a is b and (a is INT or (sign in "+-*/" and kind_of(a) == "float")) and sign not in _LOGICAL:
-        return a
     wrong = [operand for operand in (left, right) if not _applies(sign, operand)]
     type = None if wrong else _combined(cx, sign, left, right)
     if type is None and not all(operand.guessed for operand in wrong or [left if left.guessed else right]):
@@ -157,10 +175,10 @@ def _combined(cx: Context, sign: str, left: Typed, right: Typed) -> Type | None:
         if sign in SHIFTS:
             return a if width_of(b) in (1, width_of(a)) else b if left.guessed else None
         return _common_vector(a, b)
+    if isinstance(a, Scalar) and isinstance(b, Scalar):
+        return _scalar_type(sign, a, b)
     if sign in _LOGICAL:
         return BOOL
-    if isinstance(a, Scalar) and isinstance(b, Scalar):
-        return promoted(a) if sign in SHIFTS else common_scalar(a, b)
     if isinstance(a, Pointer) and isinstance(b, Pointer):
         if sign == "+" or (
             sign == "-" and not same_type(a.target, b.target) and not (a.guessed or b.guessed)

@@ -102,12 +102,15 @@ def _involves(signature: Signature, element: Scalar) -> bool:
 
 def resolve(overloads: Sequence[Signature], args: Sequence[Typed], language: Language) -> Resolution:
     viable: list[tuple[Signature, list[int]]] = []
+    known_ranks: list[dict[Type, int]] = [{} for _ in args]  # many overloads share each parameter's type
     for signature in overloads:
         parameters = signature.parameters
         if len(parameters) == len(args) or (signature.variadic and len(parameters) < len(args)):
             ranks = []
-            for arg, wanted in zip(args, parameters, strict=False):
-                ranks.append(_EXACT if arg.guessed else _rank(arg, wanted, language))
+            for arg, known, wanted in zip(args, known_ranks, parameters, strict=False):
+                if wanted not in known:
+                    known[wanted] = _EXACT if arg.guessed else _rank(arg, wanted, language)
+                ranks.append(known[wanted])
                 if ranks[-1] == _NEVER:
                     break
             else:
@@ -116,7 +119,9 @@ def resolve(overloads: Sequence[Signature], args: Sequence[Typed], language: Lan
         return Resolution(None, "none fits")
     viable = [each for each in viable if max(each[1], default=0) < _MISMATCH] or viable  # the last resort
     guessed = any(arg.guessed or (isinstance(arg.type, Pointer) and _is_vague(arg.type)) for arg in args)
-    best, best_ranks = min(viable, key=lambda each: (sum(each[1]), _preference(each[0], args, language)))
+    least = min(sum(ranks) for _, ranks in viable)
+    closest = (each for each in viable if sum(each[1]) == least)
+    best, best_ranks = min(closest, key=lambda each: _preference(each[0], args, language))
     if guessed:
         candidates = [signature for signature, _ in viable]
         one_result = all(each.result is best.result for each in candidates)
