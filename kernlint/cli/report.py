@@ -26,12 +26,13 @@ from kernlint.output.terminal import printable, wants_colour
 from kernlint.output.text import format_findings
 from kernlint.project.discovery import find_files
 from kernlint.project.notices import check_stated_facts
-from kernlint.project.run import result_for
+from kernlint.project.run import result_for, without_fragments
+from kernlint.report.contents import distinct_kernels, owners_of_findings, summary_of
 from kernlint.report.explanation import Explanation, explain
 from kernlint.report.text import format_report
 from kernlint.result import Result
 from kernlint.rules.base import ProgramContext
-from kernlint.wording import counted, suggestion
+from kernlint.wording import suggestion
 
 # The findings that say a figure is missing or cannot be trusted.
 _READING = ("syntax-error", "missing-include", "analysis-incomplete", "internal-error", "invalid-comment")
@@ -52,8 +53,11 @@ def main(argv: list[str]) -> int:
         for file in files:
             analysis.add(file)
             progress.advance(file)
-    check_stated_facts(project, analysis.checked)
-    result, kernels = result_for(project, analysis.checked), _chosen(analysis.kernels, args.kernel)
+    checked = without_fragments(analysis.checked)
+    check_stated_facts(project, checked)
+    result = result_for(project, checked)
+    every = distinct_kernels(kernel for file in checked for kernel in analysis.kernels.get(file.path, ()))
+    kernels = _chosen(every, args.kernel)
 
     gaps = replace(result, diagnostics=tuple(found for found in result.diagnostics if found.rule in _READING))
     sys.stderr.write(format_findings(gaps, wants_colour(sys.stderr), analysis.texts))
@@ -61,10 +65,10 @@ def main(argv: list[str]) -> int:
         print(f"kernlint: error: {printable(failure)}", file=sys.stderr)
     lines = SourceLines(analysis.texts)
     if args.html is not None:
-        _write_page(args.html, kernels, result, lines, narrowed=bool(args.kernel))
+        _write_page(args.html, kernels, result, checked, lines, narrowed=bool(args.kernel))
     else:
         sys.stdout.write(format_report(kernels, lines if args.source else None, wants_colour(sys.stdout)))
-        print(f"{counted(len(kernels), 'kernel')} in {counted(len(result.files), 'file')}")
+        print(summary_of(kernels, result))
     if analysis.failures or any(found.rule == "internal-error" for found in gaps.diagnostics):
         return 2
     return int(any(found.severity != "note" for found in gaps.diagnostics))
@@ -91,7 +95,7 @@ class _Analysis:
 
     def __init__(self, project: Project, args: argparse.Namespace) -> None:
         self.checked: list[Checked] = []
-        self.kernels: list[Explanation] = []
+        self.kernels: dict[str, list[Explanation]] = {}  # by the linted file
         self.texts: dict[str, str] = {}
         self.failures: list[str] = []
         self._project, self._args = project, args
@@ -106,13 +110,13 @@ class _Analysis:
         self.texts[path] = text
         self._project.check_once(self._project.config_for(path))
         settings = self._settings(path)
-        checked = lint_file(path, text, settings, self._headers, partial(self._explain, settings))
-        self.checked.append(checked._replace(inputs={}))
+        checked = lint_file(path, text, settings, self._headers, partial(self._explain, path, settings))
+        self.checked.append(checked._replace(inputs=dict.fromkeys(checked.inputs)))
 
-    def _explain(self, settings: Settings, contexts: list[ProgramContext]) -> None:
+    def _explain(self, path: str, settings: Settings, contexts: list[ProgramContext]) -> None:
         for versions in kernel_versions(contexts):
             try:
-                self.kernels.append(explain(versions, settings))
+                self.kernels.setdefault(path, []).append(explain(versions, settings, path))
             except Exception as error:  # spare the other kernels
                 name, place = versions[0].kernel.name, versions[0].place
                 self.failures.append(f"{place.file}: `{name}` could not be explained: {describe(error)}")
@@ -124,36 +128,31 @@ class _Analysis:
 
 
 def _chosen(kernels: list[Explanation], patterns: list[str] | None) -> list[Explanation]:
-    """A kernel of a header that several files include alike is shown once."""
-    distinct: dict[object, Explanation] = {}
-    for kernel in kernels:
-        demands = tuple(target.demand for target in kernel.targets)
-        where = os.path.realpath(kernel.place.file), kernel.place.line
-        distinct.setdefault((kernel.name, where, kernel.defines, demands), kernel)
     wanted = split_names(patterns or ["*"])
     names = [kernel.name for kernel in kernels]
     for pattern in wanted if patterns else ():
         if not any(fnmatchcase(name, pattern) for name in names):
             advice = suggestion(pattern, names, "leave out --kernel to see them all")
             raise UsageError(f"no kernel is named `{pattern}`; {advice}")
-    chosen = (
-        kernel for kernel in distinct.values() if any(fnmatchcase(kernel.name, each) for each in wanted)
-    )
-    return sorted(chosen, key=lambda kernel: kernel.place)
+    return [kernel for kernel in kernels if any(fnmatchcase(kernel.name, each) for each in wanted)]
 
 
 def _write_page(
-    path: str, kernels: list[Explanation], result: Result, lines: SourceLines, *, narrowed: bool
+    path: str,
+    kernels: list[Explanation],
+    result: Result,
+    checked: list[Checked],
+    lines: SourceLines,
+    *,
+    narrowed: bool,
 ) -> None:
     from kernlint.report.html import format_html
 
+    findings = owners_of_findings(kernels, result, checked)
     if narrowed:
-        names = {None, *(kernel.name for kernel in kernels)}
-        result = replace(
-            result, diagnostics=tuple(each for each in result.diagnostics if each.kernel in names)
-        )
+        findings = {found: owners for found, owners in findings.items() if owners or found.kernel is None}
     try:
-        write_atomically(path, format_html(kernels, result, lines).encode())
+        write_atomically(path, format_html(kernels, findings, result, lines).encode())
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror or error}") from None
-    print(f"Wrote {counted(len(kernels), 'kernel')} to {printable(path)}")
+    print(f"Wrote {printable(path)}: {summary_of(kernels, result)}")

@@ -50,13 +50,13 @@ def _kernel(kernel: Explanation, lines: SourceLines | None, colour: bool) -> Ite
 
 
 def _layouts(kernel: Explanation) -> Iterator[str]:
-    size = kernel.local_size
-    if size is None or size[1:] == (1, 1) or not 0 < prod(size) <= _LARGEST_GROUP:
-        return
-    for lanes in dict.fromkeys(target.demand.lanes for target in kernel.targets):
-        names = ", ".join(target.name for target in kernel.targets if target.demand.lanes == lanes)
+    gpus: dict[tuple[Size3, int], list[str]] = {}
+    for on in kernel.targets:
+        if on.group_shape[1:] != (1, 1) and 0 < prod(on.group_shape) <= _LARGEST_GROUP:
+            gpus.setdefault((on.group_shape, on.demand.lanes), []).append(on.name)
+    for (size, lanes), names in gpus.items():
         yield ""
-        yield printable(f"  The wave of each work-item on {names} ({lanes} lanes; x runs across):")
+        yield printable(f"  The wave of each work-item on {', '.join(names)} ({lanes} lanes; x runs across):")
         rows = list(_layout(size, lanes))
         if len(rows) > _TALLEST_LAYOUT:
             rows[_TALLEST_LAYOUT:] = [["and so on"]]

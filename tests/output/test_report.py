@@ -1,48 +1,12 @@
-"""`kernlint report`: the text, and the page in a real browser."""
+"""`kernlint report`: the text. `test_report_page.py` has the HTML page."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import needs
-
-SOURCE = """\
-float4 square(float4 v)
-{
-    return v * v;
-}
-
-__kernel void heavy(__global float16 *m, int steps)
-{
-    __global float16 *mine = m + 4 * (get_global_id(1) * get_global_size(0) + get_global_id(0));
-    float16 a = mine[0], b = mine[1], c = mine[2], d = mine[3], e = a + b, f = c + d;
-    for (int i = 0; i < steps; ++i) {
-        a *= b; b *= c; c *= d; d *= e; e *= f; f *= a;
-    }
-    mine[0] = a + b + c + d + e + f;
-}
-
-__kernel void tiled(__global float4 *image, __local float *spare)
-{
-    __local float4 tile[16][16]; // </script><img src=x onerror="document.title='hacked'"> \x1b[31m
-    const int x = get_local_id(0), y = get_local_id(1);
-    spare[x] = 0;
-    tile[y][x] = square(image[get_global_id(1) * get_global_size(0) + get_global_id(0)]);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    image[get_global_id(1) * get_global_size(0) + get_global_id(0)] = tile[x][y] + spare[y];
-}
-
-__kernel void unsized(__global float *data)
-{
-    __local float row[TILE];
-    row[get_local_id(0)] = data[get_global_id(0)];
-    barrier(CLK_LOCAL_MEM_FENCE);
-    data[get_global_id(0)] = row[0];
-}
-"""
-LAUNCH = "--local-size 16,16 --global-size 64,32"
+from tests.output.report_kernels import LAUNCH, SOURCE, TOO_MUCH_LOCAL, UNROLLED, local_argument
+from tests.workspace import CLEAN, SIZED
 
 
 @pytest.fixture
@@ -68,18 +32,19 @@ def test_the_table(report):
         assert row in text
     assert "64 lanes, as 16x4 32 lanes, as 16x2" in text
     assert "y 4-7 1111111111111111" in text
-    assert "8 groups over 20 SIMDs: 8 with 1 and 12 idle" in text
-    assert "sm_86: 11900 more bytes of local memory keep this occupancy" in text
-    assert "may be written for one size" in text
+    assert "8 groups over 20 SIMDs: 8 with 1 group and 12 idle" in text
+    assert "sm_86: the `__local` arguments can take 11900 bytes before occupancy falls" in text
+    assert "may rely on one group size" in text
 
 
 def test_the_next_step_and_the_peak(report):
     text = report("k.cl --kernel heavy --gpu gfx906 --source")
     assert re.search(r"Next step \d+ fewer registers? \(down to 84\) gives 12 wavefronts", text)
-    assert "a (16)" in text
+    assert "`a` (16 words)" in text
     live, line = re.search(r"(\d+)\* (\d+) \|", text).groups()
     assert int(live) >= 96
     assert 9 <= int(line) <= 13
+    assert "Copies" not in text
 
 
 def test_recommended_sizes_suit_every_gpu_and_the_launch(report):
@@ -91,7 +56,7 @@ def test_recommended_sizes_suit_every_gpu_and_the_launch(report):
 
 def test_an_assumed_group_is_one_that_launches(report):
     text = report("k.cl --kernel heavy --gpu 9500gt,hd4650")
-    assert "Assumed group 64 128" in text
+    assert "Group size 64 (assumed) 128 (assumed)" in text
     assert "cannot launch" not in text
 
 
@@ -128,68 +93,73 @@ def test_unread_code_is_not_passed_over(report):
     assert "syntax-error" in report("broken.cl", status=1)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+def test_figures_that_an_unsized_argument_could_lower_are_bounds(report, work):
+    work.write("k.cl", local_argument("staged"))
+    text = report("k.cl --gpu gfx906 --global-size 1048576")
+    for row in (
+        "Local memory set by the host",
+        "Groups per unit at most 10",
+        "Occupancy at most 100%",
+        "Limited by perhaps local memory",
+        "full, if the `__local` arguments leave room",
+        "gives at most 100%",
+    ):
+        assert row in text
+    sized = report("k.cl --gpu gfx906 --local-arg spare=1024")
+    assert "Local memory 1024 B" in sized
+    assert "at most" not in sized
 
 
-@pytest.fixture
-def visit(browser, report):
-    page, trouble = browser.new_page(), []
-    page.on("pageerror", trouble.append)
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("request", lambda request: request.url.endswith("page.html") or trouble.append(request.url))
-
-    def visit(options):
-        report(f"--html page.html {options}")
-        page.goto(Path("page.html").resolve().as_uri())
-        return page
-
-    yield visit
-    page.close()
-    assert not trouble
+def test_a_kernel_that_cannot_launch_has_no_percentage(report, work):
+    work.write("k.cl", "__attribute__((reqd_work_group_size(64, 1, 1)))\n" + TOO_MUCH_LOCAL)
+    text = report("k.cl --gpu gfx906")
+    assert "Occupancy cannot launch\n Limited by local memory" in text
+    assert "does not fit on gfx906" in text
+    assert not re.search(r"\b0%", text)
 
 
-def open_kernel(page, name):
-    page.locator("nav a", has_text=name).click()
-    page.locator("h1", has_text=name).wait_for()
+@pytest.mark.parametrize("size", ["2048", "1,1,128"])
+def test_a_group_that_is_too_large_cannot_launch(report, size):
+    text = report(f"k.cl --kernel heavy --gpu sm_86 --local-size {size}")
+    assert "Occupancy cannot launch\n Limited by group size" in text
 
 
-@needs("chromium")
-def test_the_page_explains_a_kernel(visit):
-    page = visit(f"k.cl {LAUNCH}")
-    assert page.inner_text("h1") == "3 kernels in 1 file"
-    open_kernel(page, "heavy")
-    assert page.locator(".charts .here").count() == 3
-    assert page.locator(".source .peak").count() == 1
-    assert "Speed bound by" in page.inner_text("main")
-    assert "4 waves of 64 lanes" in page.inner_text("main")
-    page.click(".tabs >> text=sm_86")
-    assert "8 waves of 32 lanes" in page.inner_text("main")
-    assert page.locator(".slices rect").count() == 256
-    open_kernel(page, "unsized")
-    assert "Unknown" in page.inner_text("main")
+def test_a_launch_that_only_the_estimate_rules_out_is_not_stated_as_impossible(report):
+    options = "k.cl --kernel heavy --gpu sm_86 --local-size "
+    answers = [re.search(r"Occupancy (\D*)", report(options + size))[1] for size in ("256", "640", "1024")]
+    assert [answer.split("\n")[0] for answer in answers] == ["", "may not launch", "cannot launch"]
 
 
-@needs("chromium")
-def test_the_page_shows_users_text_as_text(visit):
-    Path("k.cl").rename("<b>$x&amp;.cl")
-    page = visit("<b>$x&amp;.cl")
-    open_kernel(page, "tiled")
-    assert "</script><img src=x" in page.inner_text(".source")
-    assert page.inner_text("nav h3") == "<b>$x&amp;.cl"
-    assert (page.locator("img").count(), page.title()) == (0, "tiled · kernlint report")
+def test_each_gpu_has_its_own_group_size(report, work):
+    attribute = "__attribute__((reqd_work_group_size(WIDTH, 8, 1)))\n"
+    work.write("k.cl", attribute + CLEAN)
+    text = report("k.cl --gpu gfx906,gfx1100 --gpu-define gfx906:WIDTH=32 --gpu-define gfx1100:WIDTH=8")
+    assert "Group size 32x8 8x8" in text
+    assert "y 4-7 11111111\n" in text
 
 
-@needs("chromium")
-def test_many_kernels_can_be_sorted_and_filtered(visit):
-    body = "(__global int *a) {{ __local int t[{}]; t[a[0]] = 1; a[1] = t[a[2]]; }}\n"
-    Path("k.cl").write_text("".join(f"__kernel void k{i}{body.format(i + 1)}" for i in range(300)))
-    page = visit("k.cl --gpu gfx906 --select limits")
-    assert page.locator(".overview tbody tr").count() == 300
-    page.click("text=Local bytes")
-    assert page.inner_text(".overview tbody a") == "k299"
-    page.fill("#filter", "k12")
-    assert page.locator(".overview tbody tr").count() == page.locator("#list a").count() == 11
+def test_copies_of_a_variable_are_explained(report, work):
+    work.write("k.cl", UNROLLED)
+    text = report("k.cl --gpu gfx906")
+    assert int(re.search(r"`r` in `weight` \((\d+) words\)", text)[1]) > 8
+    assert "one `r` is 1 word, but several copies are live at once" in text
+
+
+def test_kernels_are_counted_as_linting_counts_them(work):
+    work.write("shared.cl", CLEAN)
+    work.write("src/user.cl", '#include "../shared.cl"\n')
+    work.write("fragment.cl", SIZED)
+    for count in (16, 32):
+        work.write(f"size{count}.cl", f'#define COUNT {count}\n#include "fragment.cl"\n')
+    text = work.run("report").out
+    assert text.endswith("2 kernels (3 builds) in 4 files\n")
+    assert "sized (built in size32.cl)" in text
+    assert "Checked 2 kernels in 4 files" in work.run().out
+
+
+def test_the_manual_shows_what_its_example_prints(work):
+    root = Path(__file__).parents[2]
+    work.write("examples/transpose.cl", (root / "examples/transpose.cl").read_bytes())
+    manual = (root / "docs/report.md").read_text(encoding="utf-8")
+    command, shown = re.search(r"```console\n\$ kernlint (.*?)\n(.*?)```", manual, re.S).groups()
+    assert work.run(*command.split()).out == shown
