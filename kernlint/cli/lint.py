@@ -38,7 +38,7 @@ exit status: 0 clean, 1 findings at or above --fail-on, 2 wrong usage, an unread
 
 def main(argv: list[str]) -> int:
     args = _parser().parse_intermixed_args(argv)
-    project = Project(arguments.overrides_of(args))
+    project = Project(arguments.overrides_of(args)._replace(prints_figures=args.format == "json"))
     linter = _Linter(project, args)
     if args.update_baseline:
         return _update_baseline(linter)
@@ -190,6 +190,8 @@ def _check_usage(paths: list[str], args: argparse.Namespace) -> None:
     if args.stdin_filename and STDIN not in paths:
         raise UsageError("--stdin-filename names standard input; give - as the path")
     if paths and paths[0].isalpha() and not os.path.lexists(paths[0]):
+        if paths[0] in COMMANDS:
+            raise UsageError(f"the command comes before its options: write `kernlint {paths[0]} [options]`")
         advice = suggestion(paths[0], COMMANDS, "--help lists the commands; to lint, give paths alone")
         raise UsageError(f"`{paths[0]}` is neither a command nor a path that exists; {advice}")
 

@@ -44,6 +44,7 @@ class Overrides(NamedTuple):
     no_baseline: bool = False
     launches: str | None = None
     no_launches: bool = False
+    prints_figures: bool = True
 
 
 def split_names(values: Iterable[str]) -> tuple[str, ...]:
@@ -130,6 +131,7 @@ class Project:
             builds=builds,
             recorded=recording.builds_of(path, builds) if recording else (),
             strict=strict,
+            figures=given.prints_figures or select is None,  # the default rules need them anyway
             launch=given.launch,
             kernels=tuple(kernel for section in sections for kernel in section.kernels),
             select=select,

@@ -1,6 +1,6 @@
 """The pipeline: text, syntax tree, IR, facts, estimates, occupancy.
 
-A program is parsed and lowered for the first GPU. That records which device macros it consulted, and
+A program is parsed for the first GPU. That records which device macros it consulted, and
 every GPU that agrees on those shares the work. The others get a parse of their own.
 """
 
@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from kernlint.analysis.facts import Facts
@@ -22,13 +22,14 @@ from kernlint.engine.settings import Settings
 from kernlint.estimate import estimate
 from kernlint.estimate.demand import demand_of
 from kernlint.estimate.usage import LocalUsage, Usage
+from kernlint.grammar import ast
 from kernlint.grammar.parser import HeaderCache, parse
 from kernlint.grammar.places import place_of_token
 from kernlint.grammar.unit import Problem
 from kernlint.hw import Gpu
 from kernlint.hw.compiler import as_built, predefined_macros
 from kernlint.ir.nodes import Body, Kernel
-from kernlint.ir.program import Program, lower_program
+from kernlint.ir.program import Outline, Program, check_program, with_kernels
 from kernlint.options import Build, Launch, UsageError
 from kernlint.result import Occupancy, Place, Size3
 from kernlint.rules.base import KernelContext, ProgramContext, Target
@@ -38,21 +39,35 @@ if TYPE_CHECKING:
     from kernlint.grammar.source import Source
 
 
+Recall = Callable[[Program, object, ast.Function], Outline | None]
+
+
 def analyse(
-    source: Source, settings: Settings, headers: HeaderCache | None = None
+    source: Source,
+    settings: Settings,
+    headers: HeaderCache | None = None,
+    recall: Recall | None = None,
+    on_checked: Callable[[ProgramContext], None] | None = None,
 ) -> Iterator[ProgramContext]:
-    """One context for each set of defines and group of GPUs that see the same code. Use `run_deep`."""
+    """One context for each set of defines and group of GPUs that see the same code. Use `run_deep`.
+
+    `recall` knows the kernels that need no analysis. `on_checked` sees each program before it is lowered.
+    """
     chosen = find_gpus(settings.gpus, settings.custom_gpus)
     start = Place(source.path, 1, 1, 1, 1)
-    for program, build, alike in lowered_programs(source, settings, headers or HeaderCache()):
+    for program, build, alike in checked_programs(source, settings, headers or HeaderCache()):
         context = ProgramContext(
             program, start, build, alike, (), settings.replaying, settings.gpus_are_default
         )
+        if on_checked:
+            on_checked(context)
+        known = partial(recall, program, (build, *alike)) if recall else None
+        context = context._replace(program=with_kernels(program, settings.only_kernel, known))
         gpus = {name: as_built(gpu, build) for name, gpu in chosen.items()}
         yield context._replace(kernels=tuple(_kernel_contexts(context, settings, gpus)))
 
 
-def lowered_programs(
+def checked_programs(
     source: Source, settings: Settings, headers: HeaderCache
 ) -> Iterator[tuple[Program, Build, dict[str, Gpu]]]:
     """The program under each build, once for each group of GPUs that see the same code."""
@@ -64,7 +79,7 @@ def lowered_programs(
         waiting = list(gpus)
         while waiting:
             first, own = macros[waiting[0]], builds[waiting[0]]
-            program = lower_program(parse(source, own, first, headers), own, settings.only_kernel)
+            program = check_program(parse(source, own, first, headers), own)
             consulted = program.unit.consulted | _names_in_launches(program, settings)
             alike = [
                 name
@@ -83,13 +98,17 @@ def _names_in_launches(program: Program, settings: Settings) -> set[str]:
 
 
 def calibration_of(settings: Settings) -> Calibration | None:
-    if settings.calibration is None:
-        return None
+    path = settings.calibration
+    return None if path is None else _load_calibration(path, calibration_stamp(path))
+
+
+def calibration_stamp(path: str) -> tuple[int, ...]:
+    """It changes whenever the file does."""
     try:
-        status = os.stat(settings.calibration)
+        status = os.stat(path)
     except OSError as error:
-        raise UsageError(f"cannot read {settings.calibration}: {error.strerror}") from None
-    return _load_calibration(settings.calibration, (status.st_ino, status.st_size, status.st_ctime_ns))
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 @lru_cache(maxsize=4)
@@ -123,7 +142,9 @@ def _kernel_contexts(
             program=program,
             launches=tuple(each for each, _ in recorded),
         )
-        first, *others = _with_targets(context, recorded[1:], around.gpus, calibration)
+        first, *others = _with_targets(
+            context, recorded[1:], () if kernel.is_outline else around.gpus, calibration
+        )
         yield first._replace(others=tuple(others))
 
 
@@ -139,7 +160,10 @@ def _with_targets(
         size = launch.local_size or first.kernel.required_size
         context = first._replace(facts=facts, launch=launch, local_size=size)
         if (size, launch.local_args) not in estimated:
-            estimated[size, launch.local_args] = tuple(_target(name, context, calibration) for name in gpus)
+            estimated[size, launch.local_args] = tuple(
+                Target(name, context.chosen[name], partial(_estimated, name, context, calibration))
+                for name in gpus
+            )
         yield context._replace(targets=estimated[size, launch.local_args])
 
 
@@ -161,7 +185,9 @@ def _launched(
     return launch, facts
 
 
-def _target(name: str, context: KernelContext, calibration: Calibration | None) -> Target:
+def _estimated(
+    name: str, context: KernelContext, calibration: Calibration | None
+) -> tuple[Usage, Occupancy | None]:
     """Estimate one kernel on one GPU. A failure is recorded in the program, and the run goes on."""
     gpu, kernel, program = context.chosen[name], context.kernel, context.program
     try:
@@ -170,13 +196,14 @@ def _target(name: str, context: KernelContext, calibration: Calibration | None) 
             from kernlint.calibrate.adjust import adjusted
 
             usage = adjusted(calibration, usage, kernel, program, gpu, context.build)
-        return Target(name, gpu, usage, _occupancy(context.facts, gpu, usage, context.local_size))
+        return usage, _occupancy(context.facts, gpu, usage, context.local_size)
     except LIMITS as error:
         message = f"the resources of `{kernel.name}` were not estimated: {describe(error)}"
         program.problems.append(Problem("analysis-incomplete", message, context.place))
     except Exception as error:
         program.crashes.append((kernel, describe(error)))
-    return Target(name, gpu, Usage(LocalUsage((), None, None), gpu.wave), None)
+    kernel.is_self_contained = False
+    return Usage(LocalUsage((), None, None), gpu.wave), None
 
 
 def _occupancy(facts: Facts, gpu: Gpu, usage: Usage, local_size: Size3 | None) -> Occupancy | None:

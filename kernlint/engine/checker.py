@@ -9,23 +9,26 @@ from typing import TypeVar
 
 from kernlint.engine.comments import kernel_spans, kernels_at
 from kernlint.engine.failures import LIMITS, PluginError, describe
+from kernlint.engine.kernel_cache import KernelCache, KernelResult
 from kernlint.engine.recorded import RecordedFindings, launches_to_check
 from kernlint.engine.registry import COVERAGE_RULES, enabled_rules, rules_named
-from kernlint.engine.reports import own_defines
+from kernlint.engine.reports import figures_of, own_defines
 from kernlint.engine.settings import Settings
 from kernlint.engine.suppressions import Suppressions
 from kernlint.grammar.places import place_of_token
-from kernlint.result import Diagnostic, Place, Severity
+from kernlint.ir.nodes import Kernel
+from kernlint.result import Diagnostic, Place, Severity, TargetReport
 from kernlint.rules.base import Finding, KernelContext, ProgramContext, Rule
 
 Context = TypeVar("Context", KernelContext, ProgramContext)
 
 
 class Checker:
-    """Gathers the findings of one file."""
+    """Gathers the findings and the figures of one file."""
 
-    def __init__(self, path: str, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, path: str, settings: Settings, cache: KernelCache | None = None) -> None:
+        self._settings, self._cache = settings, cache
+        self._figures: dict[Kernel, tuple[TargetReport, ...]] = {}
         self.rules = enabled_rules(settings)
         self._severities: dict[str, Severity] = dict.fromkeys(
             COVERAGE_RULES if settings.strict else (), "error"
@@ -34,7 +37,7 @@ class Checker:
         self.gave_up: set[str | None] = set()  # the kernels on which some check gave up
         self._suppressions = Suppressions(path)
         self._found: list[Diagnostic] = []
-        self._failed = False
+        self._failures = 0
         self._recorded = RecordedFindings(settings, self.rules, self._severities)
 
     def check_recorded(
@@ -44,7 +47,7 @@ class Checker:
 
         @cache
         def found_without(rule: str) -> list[Diagnostic]:
-            checker = Checker("", self._settings)
+            checker = Checker("", self._settings._replace(figures=False))
             checker.rules = {rule: self.rules[rule]}
             for context in unrecorded():
                 checker._check(context)
@@ -69,10 +72,14 @@ class Checker:
             del self._found[start:]
         self._found += _naming_their_builds(by_build)
 
+    def figures_of(self, context: KernelContext) -> tuple[TargetReport, ...]:
+        """Those of a kernel that has been checked. Each can be taken once."""
+        return self._figures.pop(context.kernel)
+
     def fail(
         self, error: Exception, doing: str, place: Place, kernel: str | None, gpus: tuple[str, ...]
     ) -> None:
-        self._failed = True
+        self._failures += 1
         if not isinstance(error, LIMITS):
             failure = internal_error(f"{doing} failed: {describe(error)}", place, kernel, gpus)
             advice = "report it to the plugin's authors; --ignore with the rule's name turns it off"
@@ -83,7 +90,7 @@ class Checker:
     def diagnostics(self) -> tuple[Diagnostic, ...]:
         found = self._suppressions.apply(self._found)
         about_comments = [("invalid-comment", self._suppressions.invalid())]
-        if not self._failed:
+        if not self._failures:
             about_comments.append(("unused-suppression", self._suppressions.unused(self.rules)))
         self._found = []
         for name, findings in about_comments:
@@ -94,15 +101,12 @@ class Checker:
     def _check(self, context: ProgramContext) -> dict[int, KernelContext]:
         """Gives the launch that led to each finding of a kernel's rule, by its index."""
         gpus = tuple(context.gpus)
-        launches = {}
-        for rule in sorted(self.rules.values(), key=lambda rule: rule.name == "analysis-incomplete"):
-            if rule.check_kernel:
-                for each in (at for kernel in context.kernels for at in launches_to_check(rule, kernel)):
-                    for finding in self._run(
-                        rule, rule.check_kernel, each, each.place, each.kernel.name, gpus
-                    ):
-                        launches[len(self._found)] = each
-                        self._add(rule, finding, each.kernel.name, gpus)
+        launches, start = {}, len(self._found)
+        for kernel in context.kernels:
+            findings, self._figures[kernel.kernel] = self._result_of(kernel, gpus)
+            for index, found in findings:
+                launches[len(self._found)] = (kernel, *kernel.others)[index]
+                self._found.append(found)
         spans = kernel_spans(context.program)
         # Last, since a kernel's rule may be the first to need a header's function, and find a problem in it.
         for rule in self.rules.values():
@@ -110,13 +114,32 @@ class Checker:
                 for finding in self._run(rule, rule.check_program, context, context.start, None, gpus):
                     around = kernels_at(spans, finding.place.file, finding.place.line)
                     self._add(rule, finding, around[0].name if around else None, gpus)
-        for kernel, why in context.program.crashes:
-            place = place_of_token(kernel.function.name_token)
-            self._failed = True
+        for crashed, why in context.program.crashes:
+            place = place_of_token(crashed.function.name_token)
+            self._failures += 1
             self._found.append(
-                internal_error(f"analysing `{kernel.name}` failed: {why}", place, kernel.name, gpus)
+                internal_error(f"analysing `{crashed.name}` failed: {why}", place, crashed.name, gpus)
             )
+        self.gave_up.update(each.kernel for each in self._found[start:] if each.rule == "analysis-incomplete")
         return launches
+
+    def _result_of(self, kernel: KernelContext, gpus: tuple[str, ...]) -> KernelResult:
+        unit, name, failures = kernel.program.unit, kernel.kernel.name, self._failures
+        if self._cache and (recalled := self._cache.result_of(unit, kernel.kernel)):
+            return recalled
+        result = KernelResult([], figures_of(kernel) if self._settings.figures else ())
+        indices = {id(each): index for index, each in enumerate((kernel, *kernel.others))}
+        # This one is last, since it speaks of the checks that the others ran.
+        for rule in sorted(self.rules.values(), key=lambda rule: rule.name == "analysis-incomplete"):
+            if check := rule.check_kernel:
+                for each in launches_to_check(rule, kernel):
+                    for finding in self._run(rule, check, each, each.place, name, gpus):
+                        result.findings.append(
+                            (indices[id(each)], self._diagnostic(rule, finding, name, gpus))
+                        )
+        if self._cache and self._failures == failures:
+            self._cache.keep(unit, kernel.kernel, result)
+        return result
 
     def _run(
         self,
@@ -136,20 +159,21 @@ class Checker:
         return found
 
     def _add(self, rule: Rule, finding: Finding, kernel: str | None, gpus: tuple[str, ...]) -> None:
-        if rule.name == "analysis-incomplete":
-            self.gave_up.add(kernel)
-        self._found.append(
-            Diagnostic(
-                rule=rule.name,
-                severity=self._severities.get(rule.name) or finding.severity or rule.severity,
-                message=finding.message,
-                help=finding.help,
-                place=finding.place,
-                kernel=kernel,
-                gpus=gpus if finding.gpus is None else tuple(finding.gpus),
-                related=tuple(finding.related),
-                fix=finding.fix,
-            )
+        self._found.append(self._diagnostic(rule, finding, kernel, gpus))
+
+    def _diagnostic(
+        self, rule: Rule, finding: Finding, kernel: str | None, gpus: tuple[str, ...]
+    ) -> Diagnostic:
+        return Diagnostic(
+            rule=rule.name,
+            severity=self._severities.get(rule.name) or finding.severity or rule.severity,
+            message=finding.message,
+            help=finding.help,
+            place=finding.place,
+            kernel=kernel,
+            gpus=gpus if finding.gpus is None else tuple(finding.gpus),
+            related=tuple(finding.related),
+            fix=finding.fix,
         )
 
 

@@ -20,6 +20,7 @@ from kernlint.result import SEVERITY_RANK, Diagnostic, KernelReport, Place, Rela
 from kernlint.wording import listed
 
 MOST_NOTES = 8  # that folding adds to one diagnostic
+BUILD_RULES = ("syntax-error", "missing-include", "type-error", "undeclared-name")
 UNREAD_RULES = ("syntax-error", "missing-include", "analysis-incomplete", "unreadable-file")
 _MOST_MACROS = 40
 

@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from kernlint.engine.analyse import calibration_of
+from kernlint.engine.analyse import calibration_of, calibration_stamp
 from kernlint.engine.checker import Checker
 from kernlint.engine.deep import run_deep
-from kernlint.engine.fold import Checked, FactUse
+from kernlint.engine.fold import BUILD_RULES, Checked, FactUse
 from kernlint.engine.gpus import find_gpus, plugin_gpus
+from kernlint.engine.kernel_cache import Entries, KernelCache
 from kernlint.engine.launch import configured_launches, misspelt_arguments
 from kernlint.engine.programs import FilePrograms
 from kernlint.engine.reports import kernel_reports
@@ -20,7 +21,7 @@ from kernlint.grammar import ast
 from kernlint.grammar.places import place_of
 from kernlint.ir.program import Program
 from kernlint.options import UsageError
-from kernlint.result import KernelReport, Place
+from kernlint.result import Diagnostic, KernelReport, Place
 from kernlint.rules.base import ProgramContext
 
 if TYPE_CHECKING:
@@ -35,18 +36,26 @@ def lint_file(
     settings: Settings,
     headers: HeaderCache | None = None,
     observe: Observer | None = None,
+    *,
+    kept: Entries | None = None,
+    on_build_errors: Callable[[Checked], None] | None = None,
 ) -> Checked:
     """Whatever `text` holds, its faults come back as findings. Only wrong settings raise `UsageError`.
 
-    `observe` is shown the analysis of each program in the file.
+    `observe` is shown the analysis of each program in the file. `kept` has the results of kernels from
+    earlier runs, and gains this run's. `on_build_errors` is shown those of each program before its analysis.
     """
     find_gpus(settings.gpus, settings.custom_gpus)
     notices = list(plugin_gpus()[1])
     if calibration := calibration_of(settings):
         from kernlint.calibrate.adjust import stale_correction_notice
 
-        notices[:0] = filter(None, [stale_correction_notice(calibration)])
-    checker = Checker(path, settings)
+        if notice := stale_correction_notice(calibration):
+            notices.insert(0, notice)
+            kept = None  # each kernel is then corrected from all the others
+    stamp = settings.calibration and calibration_stamp(settings.calibration)
+    kernel_cache = None if kept is None else KernelCache(kept, path, text, repr((settings, stamp)))
+    checker = Checker(path, settings, kernel_cache)
     kernels: list[KernelReport] = []
     inputs: dict[str, str | None] = {}
     fact_uses: list[FactUse] = []
@@ -55,15 +64,21 @@ def lint_file(
 
     programs = FilePrograms(path, text, settings, headers)
 
+    def show_build_errors(context: ProgramContext) -> None:
+        if on_build_errors:
+            read = programs.files_read(context.program.unit.inputs) | {path: text}
+            on_build_errors(Checked(path, _build_errors(context, path, settings), (), read))
+
     def lint_programs() -> None:
         try:
             for program in programs:
-                contexts = program.analysed()
+                recall = partial(kernel_cache.recall, programs.files_read({})) if kernel_cache else None
+                contexts = program.analysed(recall, show_build_errors)
                 if program.unrecorded:
                     checker.check_recorded(contexts, cache(program.unrecorded.analysed))
                 else:
                     checker.check(contexts)
-                kernels.extend(kernel_reports(contexts, settings))
+                kernels.extend(kernel_reports(contexts, settings, checker.figures_of))
                 for context in contexts:
                     inputs.update(context.program.unit.inputs)
                     notices.extend(misspelt_arguments(context))
@@ -97,6 +112,13 @@ def lint_file(
         missing_macros=tuple(dict.fromkeys(missing_macros)),
         broken_functions=tuple(dict.fromkeys(broken_functions)),
     )
+
+
+def _build_errors(context: ProgramContext, path: str, settings: Settings) -> tuple[Diagnostic, ...]:
+    checker = Checker(path, settings)
+    checker.rules = {name: rule for name, rule in checker.rules.items() if name in BUILD_RULES}
+    checker.check([context])
+    return checker.diagnostics()
 
 
 def _missing_macros(program: Program) -> Iterator[str]:

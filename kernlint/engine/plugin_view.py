@@ -8,7 +8,7 @@ from dataclasses import replace
 from kernlint import plugin
 from kernlint.analysis.facts import Facts
 from kernlint.analysis.uniformity import DIVERGENT, Uniformity
-from kernlint.engine.reports import target_report
+from kernlint.engine.reports import figures_of
 from kernlint.grammar import ast
 from kernlint.grammar.places import place_of_token
 from kernlint.ir import places
@@ -31,7 +31,7 @@ def view_of(context: KernelContext) -> plugin.Kernel:
         context.facts.get(_code_view),
         local_size=context.local_size,
         global_size=context.launch.global_size,
-        targets=tuple(target_report(target, context) for target in context.targets),
+        targets=figures_of(context),
     )
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from kernlint.engine.analyse import analyse
+from kernlint.engine.analyse import Recall, analyse
 from kernlint.engine.settings import Settings
 from kernlint.grammar.embedded import programs_in
 from kernlint.grammar.parser import HeaderCache
@@ -31,8 +31,10 @@ class FileProgram(NamedTuple):
     def stored_headers(self) -> tuple[tuple[str, str], ...]:
         return self.headers.texts() if isinstance(self.headers, RecordedHeaders) else ()
 
-    def analysed(self) -> list[ProgramContext]:
-        return list(analyse(self.source, self.settings, self.headers))
+    def analysed(
+        self, recall: Recall | None = None, on_checked: Callable[[ProgramContext], None] | None = None
+    ) -> list[ProgramContext]:
+        return list(analyse(self.source, self.settings, self.headers, recall, on_checked))
 
 
 class FilePrograms:

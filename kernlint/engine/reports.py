@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from kernlint.engine.settings import Settings
 from kernlint.hw.occupancy import wave_shape
@@ -10,10 +10,18 @@ from kernlint.options import Build, macro_of
 from kernlint.result import KernelReport, TargetReport
 from kernlint.rules.base import KernelContext, ProgramContext, Target
 
+Figures = Callable[[KernelContext], tuple[TargetReport, ...]]
 
-def kernel_reports(contexts: Iterable[ProgramContext], settings: Settings) -> list[KernelReport]:
+
+def figures_of(kernel: KernelContext) -> tuple[TargetReport, ...]:
+    return tuple(target_report(target, kernel) for target in kernel.targets)
+
+
+def kernel_reports(
+    contexts: Iterable[ProgramContext], settings: Settings, figures: Figures = figures_of
+) -> list[KernelReport]:
     """A kernel that the preprocessor hides from some GPU has no figures for that one."""
-    return [_report(versions, settings) for versions in kernel_versions(contexts)]
+    return [_report(versions, settings, figures) for versions in kernel_versions(contexts)]
 
 
 def kernel_versions(contexts: Iterable[ProgramContext]) -> list[list[KernelContext]]:
@@ -40,11 +48,9 @@ def _shared(build: Build) -> Build:
     return build._replace(defines=tuple(each for each in build.defines if macro_of(each) not in varying))
 
 
-def _report(versions: list[KernelContext], settings: Settings) -> KernelReport:
+def _report(versions: list[KernelContext], settings: Settings, figures: Figures) -> KernelReport:
     first = versions[0]
-    targets = {
-        target.name: target_report(target, version) for version in versions for target in version.targets
-    }
+    targets = {target.gpu: target for version in versions for target in figures(version)}
     return KernelReport(
         name=first.kernel.name,
         file=first.place.file,

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
-from kernlint.engine.analyse import lowered_programs
+from kernlint.engine.analyse import checked_programs
 from kernlint.engine.edits import Document
 from kernlint.engine.failures import LIMITS
 from kernlint.engine.programs import FilePrograms
@@ -18,6 +18,7 @@ from kernlint.engine.settings import Settings
 from kernlint.grammar.parser import HeaderCache
 from kernlint.ir.nodes import Kernel
 from kernlint.ir.printer import print_kernel
+from kernlint.ir.program import with_kernels
 from kernlint.result import Diagnostic, Fix
 
 MOST_PROVED = 20  # in one file, since each costs a parse; `--fix` reaches the others in later rounds
@@ -54,7 +55,8 @@ def _meaning(path: str, texts: Mapping[str, str], settings: Settings) -> list[ob
     return [
         (sorted(problem.rule for problem in program.problems), list(map(_described, program.kernels)))
         for each in FilePrograms(path, texts[path], settings, headers)
-        for program, _, _ in lowered_programs(each.source, each.settings, each.headers)
+        for checked, _, _ in checked_programs(each.source, each.settings, each.headers)
+        for program in [with_kernels(checked)]
     ]
 
 

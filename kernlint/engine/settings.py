@@ -36,5 +36,6 @@ class Settings(NamedTuple):
     calibration: str | None = None  # the path of a file that exists
     strict: bool = False  # the user asked that code which is not analysed in full should fail the run
     recorded: tuple[RecordedBuild, ...] = ()  # these take the place of `builds`
+    figures: bool = True  # False: the output has none, so a kernel is estimated only if a rule asks
     only_kernel: str | None = None  # the others are checked for build errors, and not analysed
     replaying: RecordedBuild | None = None  # the one that is being analysed

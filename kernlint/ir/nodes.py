@@ -235,6 +235,9 @@ class Kernel:
     unknown_names: dict[str, ast.Node] = field(default_factory=dict)  # host macros, with their first use
     recursions: list[Frame] = field(default_factory=list)  # the calls that close a cycle
     repeats_left_out: list[Frame] = field(default_factory=list)  # calls that are opaque, to save work
+    constant_bytes: int = 0  # of the `__constant` variables that it names
+    is_outline: bool = False  # its results were cached, so its body was not lowered
+    is_self_contained: bool = False  # its results so far rest on no function that it does not call
     analysed: bool = True  # False: `body` lacks code, and a problem of the unit says why
 
     @property

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from kernlint import limits
 from kernlint.grammar import ast
 from kernlint.grammar.places import place_of, place_of_token
 from kernlint.grammar.unit import Problem, TranslationUnit
-from kernlint.ir.lower import lower_kernel
+from kernlint.ir.lower import lower_head, lower_kernel
 from kernlint.ir.lower.context import Context, Statics
-from kernlint.ir.nodes import Buffer, Kernel
+from kernlint.ir.nodes import Kernel
 from kernlint.options import Build
 from kernlint.sema.model import Semantics
 from kernlint.sema.program import Checker, language_of
 
 
 class Program(NamedTuple):
-    """`constants` are the `__constant` variables that some kernel names. `crashes` are our own bugs."""
+    """`crashes` are our own bugs."""
 
     unit: TranslationUnit
     kernels: list[Kernel]
-    constants: list[Buffer]
     problems: list[Problem]
     crashes: list[tuple[Kernel, str]]
     checker: Checker
@@ -31,9 +31,32 @@ class Program(NamedTuple):
         return self.checker.semantics
 
 
-def lower_program(unit: TranslationUnit, build: Build, only_kernel: str | None = None) -> Program:
+class Outline(NamedTuple):
+    """What the rules of a whole program need to know of a kernel's body."""
+
+    callees: list[ast.Function]
+    nesting_depth: int
+    constant_bytes: int
+
+
+def lower_program(unit: TranslationUnit, build: Build) -> Program:
+    return with_kernels(check_program(unit, build))
+
+
+def check_program(unit: TranslationUnit, build: Build) -> Program:
+    """The program with its names and types checked, and no kernel lowered yet."""
     checker = Checker(unit, language_of(unit, build))
-    semantics = checker.run()
+    checker.run()
+    return Program(unit, [], list(unit.problems), [], checker)
+
+
+def with_kernels(
+    program: Program,
+    only_kernel: str | None = None,
+    recall: Callable[[ast.Function], Outline | None] | None = None,
+) -> Program:
+    """Of a kernel that `recall` knows, only the head is lowered."""
+    unit, semantics = program.unit, program.semantics
     statics: Statics = {}
     functions = [each for each in unit.declarations if isinstance(each, ast.Function) and each.is_kernel]
     functions = [each for each in functions if only_kernel in (None, each.name)]
@@ -42,6 +65,9 @@ def lower_program(unit: TranslationUnit, build: Build, only_kernel: str | None =
     crashes = []
     budget = limits.KERNEL_STEPS
     for index, definition in enumerate(functions):
+        if recall and (outline := recall(definition)):
+            kernels[index] = _outlined(semantics, definition, outline)
+            continue
         try:
             cx = _lowered(semantics, definition, statics, budget)
         except (limits.LimitError, RecursionError) as error:
@@ -56,6 +82,7 @@ def lower_program(unit: TranslationUnit, build: Build, only_kernel: str | None =
         else:
             kernels[index] = cx.kernel
             problems += cx.problems + _unexplained(cx, unit)
+            cx.kernel.is_self_contained = cx.kernel.complete and not (cx.problems or cx.has_errors)
     for definition, function in semantics.functions.items():
         if function.failure:
             reason = (
@@ -65,9 +92,13 @@ def lower_program(unit: TranslationUnit, build: Build, only_kernel: str | None =
             )
             message = f"the types in `{definition.name}` were not checked: {reason}"
             problems.append(Problem("analysis-incomplete", message, place_of_token(definition.name_token)))
-    buffers = dict.fromkeys(buffer for kernel in kernels for buffer in kernel.buffers)
-    constants = [buffer for buffer in buffers if buffer.space == "constant"]
-    return Program(unit, kernels, constants, [*unit.problems, *dict.fromkeys(problems)], crashes, checker)
+    return Program(unit, kernels, [*unit.problems, *dict.fromkeys(problems)], crashes, program.checker)
+
+
+def _outlined(semantics: Semantics, function: ast.Function, outline: Outline) -> Kernel:
+    kernel = Kernel(function.name, function, is_outline=True, **outline._asdict())
+    lower_head(Context(kernel, semantics.language, {}, limits.KERNEL_STEPS), semantics.functions[function])
+    return kernel
 
 
 def _lowered(semantics: Semantics, function: ast.Function, statics: Statics, budget: int) -> Context:

@@ -1,7 +1,8 @@
 """The protocol's side of the language server.
 
-Notifications only record text. One background task waits for a pause in typing, lints the stale files on
-another thread and publishes. Requests wait for that task, so they answer for the text that the client has.
+Notifications only record text. A background task waits for a pause in typing, and then gives each stale file
+a task of its own, which has a worker process lint it and publishes. An edit cancels the tasks that it
+outdates. Requests wait for the tasks that concern their file, so they answer for the client's text.
 """
 
 from __future__ import annotations
@@ -19,12 +20,16 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from kernlint.config.project import Overrides
+from kernlint.engine.fold import BUILD_RULES
+from kernlint.lsp.pool import Pool
 from kernlint.lsp.resources import hover_table, lens_title
-from kernlint.lsp.session import CONFIGURATION, Linted, Overview, Session, overview_of
+from kernlint.lsp.session import CONFIGURATION, Linted, Overview, overview_of
 from kernlint.lsp.translate import SOURCE, Translator, suppression_of
+from kernlint.lsp.worker import Job
 from kernlint.version import __version__
 
 PAUSE_SECONDS = 0.2  # in typing, before a file is linted
+EARLY_SECONDS = 0.3  # of analysis, after which build errors are shown without the other findings
 POLL_SECONDS = 1.0  # between looks at the headers and settings on disk
 
 
@@ -40,22 +45,25 @@ class Server(LanguageServer):
     def __init__(self, overrides: Overrides) -> None:
         # Whole texts: pygls applies partial edits by `str.splitlines`, which also breaks at a form feed.
         super().__init__(SOURCE, __version__, text_document_sync_kind=types.TextDocumentSyncKind.Full)
-        self._session = Session(overrides)
+        self._pool = Pool(overrides)
         self._open: dict[str, _Open] = {}  # by URI, the last edited last. Links give one file several
         self._results: dict[str, Linted] = {}  # by URI
+        self._unfinished: set[str] = set()  # the URIs whose results have only the build errors
+        self._kept: dict[str, dict[str, str]] = {}  # the results of single kernels, by URI
+        self._tasks: dict[str, asyncio.Task[None]] = {}  # by URI
         self._overview = Overview({}, {})
         self._published: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}  # by URI
         self._complaints: set[str] = set()
-        self._edited, self._settled = asyncio.Event(), asyncio.Event()
-        self._worker: asyncio.Task[None] | None = None
-        self._settled.set()
+        self._edited, self._scheduled = asyncio.Event(), asyncio.Event()
+        self._scheduler: asyncio.Task[None] | None = None
+        self._scheduled.set()
 
     def opened(self, params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
         path = _path_of(item.uri)
         self._open[item.uri] = _Open(item.uri, path, item.language_id, item.version, item.text)
         self._published.pop(item.uri, None)  # the client may have dropped them when it closed the file
-        self._wake()
+        self._wake(item.uri)
 
     def changed(self, params: types.DidChangeTextDocumentParams) -> None:
         uri, version = params.text_document.uri, params.text_document.version
@@ -63,14 +71,16 @@ class Server(LanguageServer):
             # Moved to the end, which is linted first.
             text = self.workspace.get_text_document(uri).source
             self._open[uri] = self._open.pop(uri)._replace(version=version, text=text)
-            self._wake()
+            self._wake(uri)
 
     def closed(self, params: types.DidCloseTextDocumentParams) -> None:
-        self._open.pop(params.text_document.uri, None)
-        self._wake()
+        uri = params.text_document.uri
+        for by_uri in (self._open, self._results, self._kept):
+            by_uri.pop(uri, None)
+        self._wake(uri)
 
     async def hover(self, params: types.HoverParams) -> types.Hover | None:
-        await self._settled.wait()
+        await self._settled(params.text_document.uri)
         translator, at = self._translator(), params.position
         in_file = self._overview.kernels.get(_key_of(params.text_document.uri), [])
         on_line = [(each, translator.name_range(each)) for each in in_file if each.line == at.line + 1]
@@ -86,7 +96,7 @@ class Server(LanguageServer):
         return types.Hover(content, kernels[0][1])
 
     async def lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
-        await self._settled.wait()
+        await self._settled(params.text_document.uri)
         translator = self._translator()
         return [
             types.CodeLens(translator.name_range(kernel), types.Command(lens_title(kernel), command=""))
@@ -96,7 +106,7 @@ class Server(LanguageServer):
     async def actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
         if params.context.only and types.CodeActionKind.QuickFix not in params.context.only:
             return []
-        await self._settled.wait()
+        await self._settled(params.text_document.uri)
         if not self._is_current(params.text_document.uri):
             return []
         translator = self._translator(params.text_document.uri)
@@ -108,13 +118,34 @@ class Server(LanguageServer):
         distinct = {fix: found for fix, found in fixes if fix}
         return [action for fix, found in distinct.items() if (action := translator.action(fix, found))]
 
-    def _wake(self) -> None:
-        self._settled.clear()
+    def _wake(self, edited: str) -> None:
+        for task in self._tasks_about(edited):
+            task.cancel()
+        self._scheduled.clear()
         self._edited.set()
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.ensure_future(self._work())
+        if self._scheduler is None or self._scheduler.done():
+            self._scheduler = asyncio.ensure_future(self._schedule())
 
-    async def _work(self) -> None:
+    async def _settled(self, uri: str) -> None:
+        """A file without kernels of its own may be a header, which any other file could include."""
+        while True:
+            await self._scheduled.wait()
+            has_kernels = uri in self._results and self._results[uri].checked.kernels
+            own = self._tasks_about(uri)
+            if tasks := own or ([] if has_kernels else list(self._tasks.values())):
+                await asyncio.wait(tasks)
+            elif self._scheduled.is_set():
+                return
+
+    def _tasks_about(self, uri: str) -> list[asyncio.Task[None]]:
+        key = _key_of(uri)
+        return [
+            task
+            for other, task in self._tasks.items()
+            if other == uri or (other in self._results and self._results[other].rests_on(key))
+        ]
+
+    async def _schedule(self) -> None:
         try:
             while True:
                 with suppress(asyncio.TimeoutError):
@@ -122,37 +153,72 @@ class Server(LanguageServer):
                 while self._edited.is_set():
                     self._edited.clear()
                     await asyncio.sleep(PAUSE_SECONDS)
-                await self._catch_up()
+                self._start_stale()
+                if not self._scheduled.is_set():
+                    self._publish()
+                    self._scheduled.set()
         finally:
-            self._settled.set()
+            self._scheduled.set()
+            self._pool.close()
 
-    async def _catch_up(self) -> None:
-        """Lint what is stale, unless the user types again first."""
+    def _start_stale(self) -> None:
         texts = self._texts()
-        self._results = {key: linted for key, linted in self._results.items() if key in self._open}
-        for key, each in reversed(list(self._open.items())):
-            if key not in self._results or self._results[key].is_stale(texts):
-                self._settled.clear()
-                self._results[key] = await asyncio.to_thread(
-                    self._session.lint, each.path, each.language, texts
-                )
-                if self._edited.is_set():
-                    return
-        if not self._settled.is_set():
-            self._publish()
-            self._settled.set()
+        for uri, each in reversed(self._open.items()):
+            is_fresh = uri in self._results and uri not in self._unfinished
+            if uri not in self._tasks and not (is_fresh and not self._results[uri].is_stale(texts)):
+                self._tasks[uri] = asyncio.ensure_future(self._lint(each, texts))
+                self._tasks[uri].add_done_callback(partial(self._ended, uri))
 
-    def _publish(self) -> None:
+    async def _lint(self, file: _Open, texts: dict[str, str]) -> None:
+        loop = asyncio.get_running_loop()
+        due, timers = loop.time() + EARLY_SECONDS, []
+
+        def show_if_slow(errors: Linted) -> None:
+            timers.append(loop.call_at(due, self._show_build_errors, file, errors))
+
+        try:
+            job = Job(file.path, file.language, texts, self._kept.setdefault(file.uri, {}))
+            self._results[file.uri] = await self._pool.lint(job, show_if_slow)
+            self._unfinished.discard(file.uri)
+        finally:
+            for timer in timers:
+                timer.cancel()
+
+    def _ended(self, uri: str, _task: asyncio.Task[None]) -> None:
+        del self._tasks[uri]
+        if self._scheduled.is_set() and self._scheduler and not self._scheduler.done():
+            self._start_stale()
+            self._publish()
+
+    def _show_build_errors(self, file: _Open, errors: Linted) -> None:
+        """Only if there are any, or were: an empty list would pass for a clean result."""
+        before = self._results.get(file.uri, errors)
+        shown = (*errors.checked.diagnostics, *before.checked.diagnostics)
+        if (
+            self._scheduled.is_set()
+            and self._open.get(file.uri) is file
+            and any(found.rule in BUILD_RULES for found in shown)
+        ):
+            checked = before.checked._replace(diagnostics=errors.checked.diagnostics)
+            self._results[file.uri] = before._replace(checked=checked)
+            self._unfinished.add(file.uri)
+            self._publish(early=file.uri)
+
+    def _publish(self, early: str | None = None) -> None:
+        """A buffer keeps what it shows while it is being linted, unless it is the `early` one."""
         before, self._overview = self._overview, overview_of(list(self._results.values()))
         translator = self._translator()
         current: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}
         for key, found in self._overview.diagnostics.items():
             current[translator.uri(key)] = None, [translator.diagnostic(each) for each in found]
         for uri, each in self._open.items():
-            if self._is_current(uri):
+            is_known = uri == early or not self._tasks_about(uri)
+            if is_known and self._is_current(uri):
                 current[uri] = each.version, current.get(translator.uri(each.path), (None, []))[1]
             elif uri in self._published:
                 current[uri] = self._published[uri]
+            else:
+                current.pop(uri, None)
         for uri in (*current, *(self._published.keys() - current.keys())):
             if current.get(uri) != self._published.get(uri):
                 version, diagnostics = current.get(uri, (None, []))

@@ -8,7 +8,7 @@ stamps works in every editor, which the protocol's file watchers do not.
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -40,6 +40,15 @@ class Linted(NamedTuple):
 
     def is_stale(self, texts: Texts) -> bool:
         return any(_stamp(path, texts) != stamp for path, stamp in self.stamps.items())
+
+    def rests_on(self, real_path: str) -> bool:
+        return real_path in map(os.path.realpath, self.stamps)
+
+
+def failed(path: str, texts: Texts, why: str) -> Linted:
+    """A finding at the top of the file, so that it does not look clean."""
+    found = internal_error(why, Place(path, 1, 1, 2, 1), None, ())
+    return Linted(Checked(path, (found,), (), {}), {path: _stamp(path, texts)})
 
 
 def _stamp(path: str, texts: Texts) -> Stamp:
@@ -82,19 +91,34 @@ class Session:
         self._overrides = overrides
         self._files = _WatchedFiles()
 
-    def lint(self, path: str, language: str, texts: Texts) -> Linted:
-        """Never raises: a failure is a finding at the top of the file, so that it does not look clean."""
+    def lint(
+        self,
+        path: str,
+        language: str,
+        texts: Texts,
+        kept: MutableMapping[str, str] | None = None,
+        on_build_errors: Callable[[Linted], None] | None = None,
+    ) -> Linted:
+        """A failure becomes a finding. The last arguments are those of `lint_file`."""
         self._files.texts, self._files.stamps = texts, {}
-        top = Place(path, 1, 1, 2, 1)
         try:
-            checked = self._check(path, language, self._files.read(path))
+            checked = self._check(path, language, kept, on_build_errors)
         except UsageError as error:
-            checked = Checked(path, (_not_checked(CONFIGURATION, str(error), top),), (), {})
+            checked = Checked(
+                path, (_not_checked(CONFIGURATION, str(error), Place(path, 1, 1, 2, 1)),), (), {}
+            )
         except Exception as error:
-            checked = Checked(path, (internal_error(describe(error), top, None, ()),), (), {})
+            checked = failed(path, texts, describe(error)).checked
         return Linted(checked, self._files.stamps)
 
-    def _check(self, path: str, language: str, text: str) -> Checked:
+    def _check(
+        self,
+        path: str,
+        language: str,
+        kept: MutableMapping[str, str] | None,
+        on_build_errors: Callable[[Linted], None] | None,
+    ) -> Checked:
+        text = self._files.read(path)
         project = Project(self._overrides, self._files)
         if not _is_program(project, path, language):
             return Checked(path, (), (), {})
@@ -107,10 +131,20 @@ class Session:
             project.recording_for(path),
         ):
             self._files.watch(stored)
-        checked = lint_text(project, path, text, self._files)
-        read = {file: content for file, content in checked.inputs.items() if content is not None}
-        left = new_findings(project, [checked], read)[0]
-        return Checked(path, left.diagnostics, left.kernels, {})
+        errors: list[Diagnostic] = []
+
+        def unaccepted(checked: Checked) -> Checked:
+            read = {file: content for file, content in checked.inputs.items() if content is not None}
+            left = new_findings(project, [checked], read)[0]
+            return Checked(path, left.diagnostics, left.kernels, {})
+
+        def show(checked: Checked) -> None:
+            errors.extend(checked.diagnostics)
+            if on_build_errors:
+                so_far = checked._replace(diagnostics=tuple(errors))
+                on_build_errors(Linted(unaccepted(so_far) if errors else so_far._replace(inputs={}), {}))
+
+        return unaccepted(lint_text(project, path, text, self._files, kept, show))
 
 
 def _is_program(project: Project, path: str, language: str) -> bool:

@@ -4,38 +4,29 @@ An entry's name is a hash of what is known beforehand: our own code, the plugins
 path, the settings, the configuration and the calibration. Inside, it lists every file that was read or
 sought, with a hash of its text, and counts only while all those agree. So an edit replaces an entry.
 
-Entries are JSON behind a checksum, written atomically. Whatever goes wrong with one is a miss.
+It also has the results of single kernels, which `engine/kernel_cache.py` can reuse after an edit.
+
+Both parts are a line of JSON behind a checksum. Entries are written atomically, and whatever goes wrong with
+one is a miss.
 """
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from hashlib import blake2b
 from typing import Any
 
 from kernlint.config.project import Project
 from kernlint.engine import plugins
 from kernlint.engine.failures import OUT_OF_MEMORY
-from kernlint.engine.fold import Checked, FactUse
+from kernlint.engine.fold import Checked
+from kernlint.engine.stored import digest, dumps, loads
 from kernlint.files import cache_dir, write_atomically
 from kernlint.grammar.source import read_source
 from kernlint.limits import LimitError
-from kernlint.result import (
-    Diagnostic,
-    Edit,
-    Fix,
-    KernelReport,
-    Occupancy,
-    Place,
-    Registers,
-    Related,
-    TargetReport,
-)
 from kernlint.version import __version__
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
@@ -43,9 +34,19 @@ MOST_BYTES = 64 << 20
 PRUNE_ONE_IN = 16  # stores, since listing the folder takes a while
 BLOCK_BYTES = 4096  # what a file takes at the least
 
+_WHOLE_FILE, _KERNELS = range(2)  # the lines of an entry
 _STORED = [name for name in Checked._fields if name not in ("path", "inputs")]
-_RECORDS = (Diagnostic, Edit, FactUse, Fix, KernelReport, Occupancy, Place, Registers, Related, TargetReport)
-_BY_NAME: dict[str, Any] = {record.__name__: record for record in _RECORDS}
+
+
+class KeptKernels(dict[str, str]):
+    """The results of single kernels. It can look into those of the last run, and holds those of this one."""
+
+    def __init__(self, earlier: dict[str, str]) -> None:
+        self.earlier = earlier
+
+    def __missing__(self, key: str) -> str:
+        entry = self[key] = self.earlier[key]
+        return entry
 
 
 class ResultCache:
@@ -58,36 +59,43 @@ class ResultCache:
         self._pruned = False
 
     def load(self, path: str) -> Checked | None:
-        try:
-            entry = self._entry(path)
-            checksum, _, body = read_source(entry).partition("\n")
-            if checksum != _digest(entry + body):
-                return None
-            states, fields = json.loads(body, object_hook=_restored)
-        except (OSError, LimitError, ValueError, TypeError, KeyError):
+        if not (stored := self._read(path, _WHOLE_FILE)):
             return None
+        states, fields = stored
         if any(self._state(name) != state for name, state in states):
             return None
-        stored = {name: tuple(value) for name, value in zip(_STORED, fields, strict=True)}
-        return Checked(path=path, inputs={name: None for name, _ in states}, **stored)
+        values = {name: tuple(value) for name, value in zip(_STORED, fields, strict=True)}
+        return Checked(path=path, inputs={name: None for name, _ in states}, **values)
 
-    def store(self, checked: Checked) -> None:
+    def kernels_of(self, path: str) -> KeptKernels:
+        """What is left of use when `load` misses."""
+        return KeptKernels(dict(self._read(path, _KERNELS) or ()))
+
+    def _read(self, path: str, line: int) -> Any:
+        with suppress(OSError, LimitError, ValueError, TypeError, LookupError):
+            entry = self._entry(path)
+            checksum, _, body = read_source(entry).split("\n")[line].partition(" ")
+            if checksum == digest(entry + body):
+                return loads(body)
+        return None
+
+    def store(self, checked: Checked, kernels: KeptKernels) -> None:
         """A result that may differ next time, as after a crash, is not stored."""
         if any(
             found.rule == "internal-error" or OUT_OF_MEMORY in found.message for found in checked.diagnostics
         ):
             return
         states = [
-            (name, _state(name) if text is None else _digest(text)) for name, text in checked.inputs.items()
+            (name, _state(name) if text is None else digest(text)) for name, text in checked.inputs.items()
         ]
         if any(text is None and os.path.isfile(name) for name, text in checked.inputs.items()):
             return
         fields = [getattr(checked, name) for name in _STORED]
-        body = json.dumps([states, fields], default=_flattened, separators=(",", ":"))
         entry = self._entry(checked.path)
+        bodies = map(dumps, ([states, fields], list(kernels.items())))
         with suppress(OSError):
             os.makedirs(self._folder, exist_ok=True)
-            write_atomically(entry, f"{_digest(entry + body)}\n{body}".encode())
+            write_atomically(entry, "\n".join(f"{digest(entry + body)} {body}" for body in bodies).encode())
             if not self._pruned and int(entry[-4:], 16) % PRUNE_ONE_IN == 0:
                 self._pruned = True
                 self._prune()
@@ -97,7 +105,7 @@ class ResultCache:
         files = [
             file and self._state(file) for file in (self._project.config_for(path).path, settings.calibration)
         ]
-        return os.path.join(self._folder, _digest(repr((_code(), os.getcwd(), path, settings, files))))
+        return os.path.join(self._folder, digest(repr((_code(), os.getcwd(), path, settings, files))))
 
     def _state(self, path: str) -> str:
         if path not in self._states:
@@ -120,13 +128,9 @@ class ResultCache:
 
 def _state(path: str) -> str:
     try:
-        return _digest(read_source(path))
+        return digest(read_source(path))
     except (OSError, LimitError, ValueError) as error:
         return type(error).__name__
-
-
-def _digest(text: str) -> str:
-    return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=16).hexdigest()
 
 
 @cache
@@ -135,7 +139,7 @@ def _code() -> str:
     entries = [*plugins.entry_points(plugins.RULES), *plugins.entry_points(plugins.GPUS)]
     named = [(entry.name, entry.value, entry.dist and entry.dist.version) for entry in entries]
     places = dict.fromkeys([PACKAGE, *(place for entry in entries for place in plugins.code_of(entry))])
-    return _digest(repr((__version__, sys.version, named, [sorted(_stamps(place)) for place in places])))
+    return digest(repr((__version__, sys.version, named, [sorted(_stamps(place)) for place in places])))
 
 
 def _stamps(path: str) -> Iterator[tuple[str, int, int]]:
@@ -146,12 +150,3 @@ def _stamps(path: str) -> Iterator[tuple[str, int, int]]:
         elif os.path.basename(path) != "__pycache__":
             for name in os.listdir(path):
                 yield from _stamps(os.path.join(path, name))
-
-
-def _flattened(record: Any) -> dict[str, Any]:
-    return {"": type(record).__name__, **vars(record)}
-
-
-def _restored(fields: dict[str, Any]) -> Any:
-    record = _BY_NAME[fields.pop("")]
-    return record(**{name: tuple(value) if type(value) is list else value for name, value in fields.items()})

@@ -6,7 +6,7 @@ Nothing that analyses code is imported until a file misses the cache.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
@@ -29,12 +29,21 @@ IDLE_HEADER_BYTES = 1 << 20  # of headers that are kept although the last file d
 _FRAGMENT_SIGNS = ("syntax-error", "missing-include", "no-kernel", "undeclared-name", "type-error")
 
 
-def lint_text(project: Project, path: str, text: str, headers: HeaderCache | None = None) -> Checked:
-    """Lint `text` as the file at `path`."""
+def lint_text(
+    project: Project,
+    path: str,
+    text: str,
+    headers: HeaderCache | None = None,
+    kept: MutableMapping[str, str] | None = None,
+    on_build_errors: Callable[[Checked], None] | None = None,
+) -> Checked:
+    """Lint `text` as the file at `path`. The last arguments are those of `lint_file`."""
     from kernlint.engine.lint import lint_file
 
     project.check_once(project.config_for(path))
-    return lint_file(path, text, project.settings_for(path), headers)
+    return lint_file(
+        path, text, project.settings_for(path), headers, kept=kept, on_build_errors=on_build_errors
+    )
 
 
 def result_for(project: Project, files: Sequence[Checked]) -> Result:
@@ -150,9 +159,10 @@ class Run:
                 text = texts[path] if path in texts else read_source(path)
             except (OSError, LimitError) as error:
                 return Checked(path, (_unreadable(path, error),), (), {})
-            checked = lint_text(project, path, text, headers)
-            if cache and texts.keys().isdisjoint(checked.inputs):
-                cache.store(checked)
+            kept = cache.kernels_of(path) if cache else None
+            checked = lint_text(project, path, text, headers, kept)
+            if cache and kept is not None and texts.keys().isdisjoint(checked.inputs):
+                cache.store(checked, kept)
             used = {name: len(header) for name, header in checked.inputs.items() if header and name != path}
             held |= used
             if sum(held.values()) - sum(used.values()) > IDLE_HEADER_BYTES:

@@ -55,7 +55,7 @@ from kernlint.rules.base import Finding, KernelContext, reading_rule
 
 def check_unrolling(context: KernelContext) -> Iterator[Finding]:
     for target in context.targets:
-        for loop in target.usage.refused_unrolls:
+        for loop in target.usage.refused_unrolls if target.is_estimated else ():
             yield Finding(
                 f"unrolling this loop in full is past kernlint's limits ({limits.UNROLLED_TRIPS:,} trips, "
                 f"{limits.KERNEL_STEPS:,} operations), so the figures take it as a loop",

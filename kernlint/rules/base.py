@@ -15,6 +15,7 @@ from kernlint.result import Fix, Occupancy, Place, Related, Severity, Size3
 if TYPE_CHECKING:
     from kernlint.analysis.facts import Facts
     from kernlint.estimate.usage import Usage
+    from kernlint.grammar.unit import TranslationUnit
     from kernlint.hw import Gpu
     from kernlint.ir.nodes import Kernel
     from kernlint.ir.program import Program
@@ -48,13 +49,30 @@ class Finding(NamedTuple):
     fix: Fix | None = None
 
 
-class Target(NamedTuple):
-    """A kernel on one GPU. `name` is the GPU as the user spelt it."""
+class Target:
+    """A kernel on one GPU. `name` is the GPU as the user spelt it. `estimate` runs on first use."""
 
-    name: str
-    gpu: Gpu
-    usage: Usage
-    occupancy: Occupancy | None  # at the kernel's group size, or the GPU's typical one
+    def __init__(self, name: str, gpu: Gpu, estimate: Callable[[], tuple[Usage, Occupancy | None]]) -> None:
+        self.name, self.gpu = name, gpu
+        self._estimate = estimate
+        self._figures: tuple[Usage, Occupancy | None] | None = None
+
+    @property
+    def is_estimated(self) -> bool:
+        return self._figures is not None
+
+    @property
+    def usage(self) -> Usage:
+        return (self._figures or self._estimated())[0]
+
+    @property
+    def occupancy(self) -> Occupancy | None:
+        """At the kernel's group size, or the GPU's typical one."""
+        return (self._figures or self._estimated())[1]
+
+    def _estimated(self) -> tuple[Usage, Occupancy | None]:
+        self._figures = self._estimate()
+        return self._figures
 
 
 class KernelContext(NamedTuple):
@@ -72,6 +90,11 @@ class KernelContext(NamedTuple):
     program: Program
     launches: tuple[Launch, ...] = ()  # all the kernel's recorded ones, with the stated facts laid over them
     others: tuple[KernelContext, ...] = ()  # for the launches after the first; the engine checks these too
+
+    def whole_unit(self) -> TranslationUnit:
+        """For a rule that reads code which the kernel does not call. Its results are then not cached."""
+        self.kernel.is_self_contained = False
+        return self.program.unit
 
 
 class ProgramContext(NamedTuple):

@@ -33,19 +33,17 @@ __kernel void grade(__global float *pixels, __global const float *curve)
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from kernlint.analysis.facts import Facts
 from kernlint.estimate.demand import parameter_bytes
 from kernlint.estimate.usage import Allocation
 from kernlint.ir.nodes import Buffer, Value, walk
 from kernlint.ir.pointers import buffers_of
+from kernlint.ir.program import with_kernels
 from kernlint.ir.types import Pointer
 from kernlint.rules.base import Finding, KernelContext, ProgramContext, Rule
 from kernlint.rules.shared.resources import alike, buffer_place, certainty, largest_first
 from kernlint.wording import counted, listed
-
-if TYPE_CHECKING:
-    from kernlint.analysis.facts import Facts
 
 _USE_GLOBAL = "pass the data as a `__global const` pointer instead"
 
@@ -81,7 +79,7 @@ def _check_count(context: KernelContext, arguments: list[Buffer]) -> Iterator[Fi
 def _check_sizes(context: KernelContext, arguments: list[Buffer]) -> Iterator[Finding]:
     given = dict(context.launch.constant_args)
     bound = [Allocation(buffer, given[buffer.name]) for buffer in arguments if buffer.name in given]
-    at_most = _total(bound) + _declared_bytes(context)
+    at_most = _total(bound) + context.kernel.constant_bytes
     over = [target for target in context.targets if at_most > (target.gpu.constant_bytes or at_most)]
     for target, gpus, names in alike(
         over, lambda on: (on.gpu.constant_bytes, on.gpu.confirmed("constant_bytes"), on.gpu.family)
@@ -121,11 +119,12 @@ def check_program(context: ProgramContext) -> Iterator[Finding]:
     """NVIDIA's assembler puts the tables of all of a program's kernels into one bank."""
     gpus = {name: gpu for name, gpu in context.gpus.items() if gpu.family == "nvidia" and gpu.constant_bytes}
     limit = min((gpu.constant_bytes or 0 for gpu in gpus.values()), default=0)
-    if not limit or sum(map(_declared_bytes, context.kernels)) <= limit:
+    if not limit or sum(each.kernel.constant_bytes for each in context.kernels) <= limit:
         return
-    tables = list(
-        dict.fromkeys(table for kernel in context.kernels for table in kernel.facts.get(_tables_read))
-    )
+    all_facts = [each.facts for each in context.kernels]
+    if any(facts.kernel.is_outline for facts in all_facts):
+        all_facts = list(map(Facts, with_kernels(context.program).kernels))
+    tables = list(dict.fromkeys(table for facts in all_facts for table in facts.get(_tables_read)))
     total = _total(tables)
     if total > limit and all((size or 0) <= limit for _, size in tables):
         place, related = largest_first(context.kernels[0], tables)
@@ -140,10 +139,6 @@ def check_program(context: ProgramContext) -> Iterator[Finding]:
 
 def _total(allocations: list[Allocation]) -> int:
     return sum(size or 0 for _, size in allocations)
-
-
-def _declared_bytes(context: KernelContext) -> int:
-    return sum(buffer.type.size or 0 for buffer in context.kernel.buffers if buffer.space == "constant")
 
 
 def _tables_read(facts: Facts) -> list[Allocation]:

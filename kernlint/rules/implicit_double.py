@@ -152,7 +152,7 @@ class _Editor:
     """Makes the edits for one kernel's widenings, where they change no other code."""
 
     def __init__(self, context: KernelContext, values: list[Value], widenings: list[_Widening]) -> None:
-        self._unit, self._kernel = context.program.unit, context.kernel
+        self._unit, self._kernel = context.whole_unit(), context.kernel
         literals = {literal for each in widenings for literal in each.literals}
         self._flagged = [literal.first for literal in literals]
         doubles = {value for each in widenings for value in each.doubles}

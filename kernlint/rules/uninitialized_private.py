@@ -69,7 +69,7 @@ def _another_build_may_set(context: KernelContext, variable: Buffer) -> bool:
     unit, kernel = context.program.unit, context.kernel
     if context.launches or not assumptions_about(unit, [kernel.function, *kernel.callees]):
         return False
-    if Mentions(unit).in_skipped_code(variable.name):
+    if Mentions(context.whole_unit()).in_skipped_code(variable.name):
         return True
     return variable in kernel.buffers and bool(assumptions_about(unit, kernel.callees))
 

@@ -59,7 +59,7 @@ class Checker:
     def run(self) -> Semantics:
         items, own = self.unit.declarations, []
         for position, item in enumerate(items):
-            if _defines_types(item):
+            if defines_types(item):
                 self._declare(position)
             else:
                 for name in _names_in(item):
@@ -144,7 +144,7 @@ def _names_in(item: _Item) -> list[str]:
     return [declarator.name for declarator in item.declarators if declarator.name]
 
 
-def _defines_types(item: _Item) -> bool:
+def defines_types(item: _Item) -> bool:
     if isinstance(item, ast.Declaration) and (item.storage == "typedef" or not item.declarators):
         return True
     base = item.base if isinstance(item, ast.Declaration) else item.type.result

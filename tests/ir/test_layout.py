@@ -40,4 +40,6 @@ def test_layout_agrees_with_clang():
     module = subprocess.run(command, input=table, capture_output=True, text=True, check=True).stdout
     expected = re.findall(r"i64 (\d+)", next(line for line in module.splitlines() if "@measures" in line))
     program = lower(table + "kernel void k(global long *out) { *out = measures[*out]; }")
-    assert [value.attr for value in program.constants[0].contents.values()] == list(map(int, expected))
+    assert [value.attr for value in program.kernels[0].buffers[0].contents.values()] == list(
+        map(int, expected)
+    )

@@ -25,7 +25,9 @@ def results(tmp_path, monkeypatch):
 def linted(monkeypatch):
     """The files that were really analysed."""
     paths, lint_file = [], lint.lint_file
-    monkeypatch.setattr(lint, "lint_file", lambda path, *rest: paths.append(path) or lint_file(path, *rest))
+    monkeypatch.setattr(
+        lint, "lint_file", lambda path, *rest, **more: paths.append(path) or lint_file(path, *rest, **more)
+    )
     return paths
 
 
@@ -96,7 +98,7 @@ def test_options_calibration_and_our_own_code_are_in_the_key(work, results, lint
     "damage",
     [
         lambda path: path.write_bytes(b""),
-        lambda path: path.write_bytes(path.read_bytes()[:-9]),
+        lambda path: path.write_bytes(path.read_bytes()[:99]),
         lambda path: path.write_bytes(path.read_bytes().replace(b'"line":1', b'"line":2')),
         lambda path: path.write_bytes(bytes(range(256))),
         lambda path: (path.unlink(), path.mkdir()),

@@ -4,6 +4,6 @@ Types, the meaning of names and the choice of overloads all come from `sema`.
 """
 
 from kernlint.ir.lower import expressions, lvalues, statements
-from kernlint.ir.lower.kernels import lower_kernel
+from kernlint.ir.lower.kernels import lower_head, lower_kernel
 
-__all__ = ["expressions", "lower_kernel", "lvalues", "statements"]
+__all__ = ["expressions", "lower_head", "lower_kernel", "lvalues", "statements"]

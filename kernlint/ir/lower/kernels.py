@@ -18,8 +18,8 @@ from kernlint.result import Size3
 from kernlint.sema.model import Function
 
 
-def lower_kernel(cx: Context, function: Function) -> None:
-    """Fill in `cx.kernel`."""
+def lower_head(cx: Context, function: Function) -> list[list[Value] | Memory]:
+    """Fill in the attributes and parameters of `cx.kernel`, and return the arguments."""
     kernel = cx.kernel
     kernel.attributes = function.attributes
     kernel.required_size = _size(function, "reqd_work_group_size")
@@ -27,7 +27,12 @@ def lower_kernel(cx: Context, function: Function) -> None:
     kernel.sub_group_size = next(iter(function.numbers.get("intel_reqd_sub_group_size", ())), None)
     cx.depend_on(function.head)
     pairs = zip(kernel.function.type.parameters, function.signature.parameters, strict=False)
-    arguments = [_argument(cx, declarator, type) for declarator, type in pairs]
+    return [_argument(cx, declarator, type) for declarator, type in pairs]
+
+
+def lower_kernel(cx: Context, function: Function) -> None:
+    """Fill in all of `cx.kernel`."""
+    kernel, arguments = cx.kernel, lower_head(cx, function)
     if not has_body(function):
         kernel.analysed = False
         return
@@ -36,6 +41,7 @@ def lower_kernel(cx: Context, function: Function) -> None:
     kernel.body = cx.b.root
     kernel.buffers = list(cx.buffers)
     kernel.callees = list(cx.callees)
+    kernel.constant_bytes = sum(each.type.size or 0 for each in cx.buffers if each.space == "constant")
 
 
 def _size(function: Function, attribute: str) -> Size3 | None:
