@@ -158,6 +158,12 @@ def tokenise(text: str, source: Source, offset: int = 0) -> list[Token]:
     return tokens
 
 
+def move_tokens(tokens: list[Token], source: Source, shift: int) -> None:
+    for token in tokens:
+        token.source = source
+        token.offset += shift
+
+
 def closer_of(tokens: list[Token], opener: int) -> int | None:
     """The index of the bracket that closes `tokens[opener]`."""
     kind = tokens[opener].kind
@@ -224,6 +230,13 @@ class Macro:
         if not valid or len(positions) < len(names) or listed[-1] != ")":
             raise DirectiveError(f"the parameters of macro `{self.name}` must be distinct names in brackets")
         return positions
+
+    def move(self, source: Source, shift: int) -> None:
+        """Follow the definition into the edited text of its file."""
+        text, _, offset = self._body
+        self.source, self._body = source, (text, source, offset + shift)
+        if "body" in vars(self):
+            move_tokens(self.body, source, shift)
 
     @cached_property
     def body(self) -> list[Token]:

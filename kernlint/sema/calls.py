@@ -148,8 +148,7 @@ def _call_function(cx: Context, node: ast.Call, function: Function, args: list[T
     if function.definition is None:
         cx.notes.unknown_names.setdefault(name, node.function)
     elif not cx.unevaluated:
-        function.called = True
-        cx.file.reach(function)
+        cx.reports.callees[function] = None
     wanted = len(signature.parameters)
     if len(args) == wanted or signature.variadic:
         cx.notes.calls[node] = function if function.definition else None

@@ -11,9 +11,19 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from kernlint.grammar import ast
-from kernlint.grammar.unit import TranslationUnit
 from kernlint.sema.builtin_names import is_unmodelled
-from kernlint.sema.model import Annotations, Declared, Error, Function, Semantics, Typed, Undeclared, Variable
+from kernlint.sema.model import (
+    MOST_UNDECLARED,
+    Annotations,
+    Declared,
+    Error,
+    Function,
+    Language,
+    Reports,
+    Typed,
+    Undeclared,
+    Variable,
+)
 from kernlint.sema.types import DOUBLE, UNKNOWN, Array, Pointer, Record, Type, Vector, spell
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -26,7 +36,6 @@ EXPRESSIONS: dict[type, Callable[[Context, Any], Typed]] = {}
 STATEMENTS: dict[type, Callable[[Context, Any], object]] = {}
 TYPES: dict[type, Callable[[Context, Any], Declared]] = {}
 STATE_THE_VERSION = "pass `--build-options=-cl-std=CL2.0` if the host does"
-_MOST_UNDECLARED = 2000
 
 
 def handles(table: dict[type, Any], *kinds: type) -> Callable[[Handler], Handler]:
@@ -51,19 +60,16 @@ class Binding(NamedTuple):
 
 
 class FileScope(Protocol):
-    unit: TranslationUnit
-    semantics: Semantics
-
-    @property
-    def has_host_qualifiers(self) -> bool:
-        """Whether the parser passed over a host macro, which may be an address space."""
+    language: Language
+    has_problems: bool  # whether the parser has reported anything
+    has_host_qualifiers: bool  # whether it passed over a host macro, which may be an address space
 
     def find(self, name: str) -> Binding | None: ...
 
     def bind(self, name: str, symbol: Symbol, cx: Context) -> None: ...
 
-    def reach(self, function: Function) -> None:
-        """Have the body of `function` checked too."""
+    def prevent_reuse(self) -> None:
+        """Say that the file scope has come to depend on more than the declarations at file scope."""
 
 
 class Context:
@@ -71,8 +77,8 @@ class Context:
         self.file = file
         self.position = position
         self.function = function
-        self.semantics = file.semantics
-        self.language = file.semantics.language
+        self.reports = Reports()
+        self.language = file.language
         self.notes = Annotations()
         self.names: dict[str, Symbol] = {}  # the local ones that are in scope
         self.blocks: list[dict[str, Symbol | None]] = []  # what each open block declares, and what that hides
@@ -155,8 +161,8 @@ class Context:
     def undeclared(self, name: str, node: ast.Node, role: str, later: bool = False) -> None:
         if not later:
             self.notes.unknown_names.setdefault(name, node)
-        if len(self.semantics.undeclared) < _MOST_UNDECLARED and (later or not is_unmodelled(name)):
-            self.semantics.undeclared.append(
+        if len(self.reports.undeclared) < MOST_UNDECLARED and (later or not is_unmodelled(name)):
+            self.reports.undeclared.append(
                 Undeclared(name, node, role, tuple(self.names), self.function, later)
             )
 
@@ -168,7 +174,7 @@ class Context:
         return ANYTHING
 
     def report(self, error: Error) -> None:
-        self.semantics.errors.append(error._replace(function=self.function))
+        self.reports.errors.append(error._replace(function=self.function))
         self.notes.has_errors = True
 
     def require_definition(self, type: Type, node: ast.Node) -> None:
@@ -179,13 +185,13 @@ class Context:
     @contextmanager
     def without_errors(self) -> Iterator[None]:
         """For the arguments of a host macro, which may do anything with them."""
-        count, had_errors = len(self.semantics.errors), self.notes.has_errors
+        count, had_errors = len(self.reports.errors), self.notes.has_errors
         yield
-        del self.semantics.errors[count:]
+        del self.reports.errors[count:]
         self.notes.has_errors = had_errors
 
     def uses_extension(self, kind: str, node: ast.Node) -> None:
-        self.semantics.extensions.setdefault(kind, node)
+        self.reports.extensions.setdefault(kind, node)
 
 
 def pointer_to(object: Declared) -> Pointer:

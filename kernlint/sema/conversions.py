@@ -161,7 +161,7 @@ def note_overflow(cx: Context, node: ast.Node, source: Typed, target: Type, expl
             element.kind == "int" and not explicit and not -(1 << element.bits) <= number < 1 << element.bits
         )
     if overflows and not cx.unevaluated:
-        cx.semantics.overflows.append(Overflow(node, number, element))
+        cx.reports.overflows.append(Overflow(node, number, element))
 
 
 def converted_constant(source: Typed, target: Type, node: ast.Node) -> Constant | None:

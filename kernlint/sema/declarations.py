@@ -38,6 +38,8 @@ def _typedef(cx: Context, declarator: ast.Declarator) -> None:
     earlier = cx.in_this_scope(name)
     if isinstance(declared.type, Record) and not declared.type.alias:
         declared.type.alias = name
+        if cx.blocks:
+            cx.file.prevent_reuse()
     if isinstance(earlier, Declared):
         if not (same_type(earlier.type, declared.type) or earlier.guessed or declared.guessed):
             cx.error(

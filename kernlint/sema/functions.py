@@ -33,7 +33,10 @@ def declare_function(
         cx.error(node.type.result, f"the result of `{name}` cannot be `__{result.space}`")
     elif isinstance(result.type, Array | Image):
         cx.error(node.type.result, "a function cannot return {}", result.type)
-    if signature.variadic and name != "printf" and not name.startswith("__") and not cx.file.unit.problems:
+    bad_varargs = signature.variadic and name != "printf" and not name.startswith("__")
+    if bad_varargs or cx.blocks:  # a declaration in a block joins the overloads at file scope
+        cx.file.prevent_reuse()
+    if bad_varargs and not cx.file.has_problems:
         cx.error(_name_of(node), "a function of OpenCL C cannot take a varying number of arguments")
     for attribute in node.attributes:
         if attribute.name in _NUMERIC_ATTRIBUTES:

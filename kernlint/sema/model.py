@@ -18,6 +18,7 @@ from kernlint.sema.arithmetic import Number
 from kernlint.sema.types import Field, Scalar, Term, Type
 
 Constant = Number | Term
+MOST_UNDECLARED = 2000
 
 
 class Language(NamedTuple):
@@ -199,14 +200,33 @@ class Overflow(NamedTuple):
     type: Scalar
 
 
-@dataclass(eq=False, repr=False)
-class Semantics:
+class Reports:
+    """What checking some code turned up, in the order in which it was met."""
+
+    def __init__(self) -> None:
+        self.errors: list[Error] = []
+        self.undeclared: list[Undeclared] = []
+        self.overflows: list[Overflow] = []
+        self.extensions: dict[str, ast.Node] = {}  # non-standard constructs, by first use
+        self.callees: dict[Function, None] = {}
+
+    def is_empty(self) -> bool:
+        return not (self.errors or self.undeclared or self.overflows or self.extensions or self.callees)
+
+    def add(self, later: Reports) -> None:
+        self.errors += later.errors
+        self.undeclared += later.undeclared[: MOST_UNDECLARED - len(self.undeclared)]
+        self.overflows += later.overflows
+        self.callees |= later.callees
+        for kind, node in later.extensions.items():
+            self.extensions.setdefault(kind, node)
+
+
+class Semantics(Reports):
     """The result for one program: the linted file's own code, and all that it reaches in headers."""
 
-    language: Language
-    functions: dict[ast.Function, Function] = field(default_factory=dict)  # those whose bodies were checked
-    file_names: list[str] = field(default_factory=list)  # all that are declared at file scope
-    errors: list[Error] = field(default_factory=list)
-    undeclared: list[Undeclared] = field(default_factory=list)
-    overflows: list[Overflow] = field(default_factory=list)
-    extensions: dict[str, ast.Node] = field(default_factory=dict)  # non-standard constructs, by first use
+    def __init__(self, language: Language) -> None:
+        super().__init__()
+        self.language = language
+        self.functions: dict[ast.Function, Function] = {}  # those whose bodies were checked
+        self.file_names: list[str] = []  # all that are declared at file scope

@@ -25,6 +25,7 @@ class HeaderCache:
         self.overlay: Mapping[str, str] = {} if overlay is None else overlay
         self._headers: dict[str, ScannedFile] = {}
         self._program: ScannedFile | None = None
+        self._edited: dict[str, ScannedFile] = {}
 
     def header(self, path: str) -> ScannedFile:
         """Raises as `read_source` does."""
@@ -36,7 +37,27 @@ class HeaderCache:
             known = self._headers[path] = ScannedFile(Source(path, text))
         return known
 
+    def edit(self, path: str, text: str) -> None:
+        """Say that a file in an editor now has this text, so that parsing it reuses what has not changed.
+
+        The units of its earlier text must not be used afterwards, since their tokens move to the new text.
+        """
+        from kernlint.grammar.preprocess.edits import scan_edited
+
+        earlier = self._edited.pop(path, None)  # an interrupted move must not be continued
+        if earlier and earlier.given.text == text:
+            self._edited[path] = earlier
+        else:
+            self._edited[path] = scan_edited(Source(path, text), earlier, self._headers.values())
+
+    def close(self, path: str) -> None:
+        """Forget a file that was given to `edit`."""
+        self._edited.pop(path, None)
+
     def program(self, source: Source) -> ScannedFile:
+        edited = self._edited.get(source.path)
+        if edited and type(source) is Source and not source.approximate and edited.given.text == source.text:
+            return edited
         if self._program is None or self._program.given is not source:
             self._program = ScannedFile(source)
         return self._program

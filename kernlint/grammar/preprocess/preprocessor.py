@@ -145,7 +145,7 @@ class Preprocessor:
             if not self._depth:
                 self._whole = len(self.unit.tokens)
             if part.directive is None:
-                self._code(part)
+                self._code(part, index < len(parts) and parts[index].directive is None)
             elif part.directive not in (*OPENS_GROUP, *NEXT_BRANCH, "endif"):
                 self._directive(part)
             elif not self._branch(part, outer):
@@ -202,8 +202,11 @@ class Preprocessor:
     def _expand(self, tokens: list[Token]) -> list[Token]:
         return self._expander.expand(tokens).tokens
 
-    def _code(self, part: Part) -> None:
+    def _code(self, part: Part, code_follows: bool) -> None:
         expander, expanded = self._expander, part.expanded
+        if expander.unfinished and code_follows:  # or one long macro call would be scanned for each part
+            expander.unfinished += part.tokens
+            return
         if expanded and not expander.unfinished and expander.meanings(expanded.words) == expanded.macros:
             expander.spend(expanded.cost)
             expander.consulted |= expanded.words

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from kernlint import limits
 from kernlint.grammar.source import Excerpt, Piece, Source
-from kernlint.grammar.tokens import QUOTED, Token, tokenise
+from kernlint.grammar.tokens import QUOTED, Token, move_tokens, tokenise
 from kernlint.grammar.unit import Comment, Problem
 from kernlint.result import Place
 
@@ -59,6 +59,13 @@ class Part:
     @property
     def place(self) -> Place:
         return self.source.place(self.mark, self.offset + len(self.text.rstrip()))
+
+    def move_to(self, twin: Part) -> None:
+        """Take the place of a part that is spelt the same, in the edited text of the file."""
+        move_tokens(self._tokens or [], twin.source, twin.offset - self.offset)
+        if self.macro:
+            self.macro.move(twin.source, twin.offset - self.offset)
+        self.source, self.mark, self.offset = twin.source, twin.mark, twin.offset
 
 
 class ScannedFile:
