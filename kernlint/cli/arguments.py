@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -23,6 +24,7 @@ from kernlint.tables import refuse_utf16
 T = TypeVar("T")
 
 STDIN_NAME = "<stdin>"
+_USUAL_WIDTH = 80
 
 _LAUNCH_HELP = {
     "--local-size": "work-items in a group; sizes may be C expressions over arguments and macros",
@@ -41,10 +43,26 @@ def new_parser(command: str, description: str | None, **more: Any) -> argparse.A
     return _Parser(
         prog=f"kernlint {command}".strip(),
         description=description,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        formatter_class=_Formatter,
         allow_abbrev=False,
         **more,
     )
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    """argparse makes one for every option, and would import `shutil` only to learn the terminal's width."""
+
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, width=_terminal_width() - 2)
+
+
+def _terminal_width() -> int:
+    with suppress(KeyError, ValueError):
+        if (columns := int(os.environ["COLUMNS"])) > 0:
+            return columns
+    with suppress(OSError):
+        return os.get_terminal_size(1).columns or _USUAL_WIDTH
+    return _USUAL_WIDTH
 
 
 class _Parser(argparse.ArgumentParser):

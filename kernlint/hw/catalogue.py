@@ -5,8 +5,7 @@ A table `extends` another and overrides its fields, except that `extensions`, `f
 
 A card that is only a size of its architecture is a row of `cards.csv` instead.
 
-Parsing the files whole would take longer than a cached run. So they are cut at the table headers, and a
-table is parsed when it is first needed.
+Importing a TOML parser and running it is slow, so what it gives is kept in the cache folder.
 """
 
 from __future__ import annotations
@@ -18,13 +17,9 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, get_args
 
+from kernlint.derived import derived
 from kernlint.hw.gpu import Family, Gpu, mali_cores, name_key
 from kernlint.options import UsageError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 Table = dict[str, Any]
 
@@ -44,25 +39,28 @@ def read_data(name: str) -> str:
 
 
 @cache
-def texts(kind: str) -> dict[str, str]:
-    """The text of each `[card.NAME]` or `[architecture.NAME]` table, by name."""
-    found = {}
-    for file in _FILES:
-        for piece in read_data(f"{file}.toml").split(f"\n[{kind}.")[1:]:
-            name, _, text = piece.partition("]")
-            found[name] = text.partition("\n[")[0]
-    return found
+def read_toml(name: str) -> Table:
+    document: Table = derived(name, read_data(f"{name}.toml"), _parse_toml)
+    return document
+
+
+def _parse_toml(text: str) -> Table:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    return tomllib.loads(text)
 
 
 @cache
-def table(kind: str, name: str) -> Table:
-    return tomllib.loads(texts(kind)[name])
+def tables(kind: str) -> dict[str, Table]:
+    """Each `[card.NAME]` or `[architecture.NAME]` table, by name."""
+    return {name: table for file in _FILES for name, table in read_toml(file).get(kind, {}).items()}
 
 
-@cache
 def source_titles() -> dict[str, str]:
     """What each key in a GPU's `sources` stands for."""
-    return tomllib.loads(read_data("sources.toml"))
+    return read_toml("sources")
 
 
 def find_gpu(name: str, extra: Iterable[Gpu] = ()) -> Gpu:
@@ -90,21 +88,21 @@ def match_gpu(name: str, extra: Iterable[Gpu] = ()) -> Gpu | None:
 
 
 def _card_named(name: str) -> str | None:
-    key, quoted, tables = name_key(name), f'"{name.lower()}"', texts("card")
+    key, cards = name_key(name), tables("card")
 
     def is_called(card: str) -> bool:
         fields = _own_fields(card)
         return key in map(name_key, (card, fields["title"], *fields.get("aliases", ())))
 
-    likely = [card for card in tables if card == name or quoted in tables[card]]
-    return next(filter(is_called, likely), None) or next(filter(is_called, (*_rows(), *tables)), None)
+    likely = [card for card in cards if card == name or name.lower() in cards[card].get("aliases", ())]
+    return next(filter(is_called, likely), None) or next(filter(is_called, (*_rows(), *cards)), None)
 
 
 @cache
 def all_gpus() -> tuple[Gpu, ...]:
     """Every built-in card, by vendor and then by age."""
     families = get_args(Family)
-    gpus = map(_card, (*texts("card"), *_rows()))
+    gpus = map(_card, (*tables("card"), *_rows()))
     return tuple(sorted(gpus, key=lambda gpu: (families.index(gpu.family), gpu.generation)))
 
 
@@ -118,7 +116,7 @@ def _card_fields(name: str) -> Table:
 
 
 def _own_fields(card: str) -> Table:
-    return table("card", card) if card in texts("card") else _rows()[card]
+    return tables("card").get(card) or _rows()[card]
 
 
 @cache
@@ -144,7 +142,7 @@ def _rows() -> dict[str, Table]:
 
 
 def _flatten(own: Table) -> Table:
-    return merge(_flatten(table("architecture", own["extends"])), own) if "extends" in own else own
+    return merge(_flatten(tables("architecture")[own["extends"]]), own) if "extends" in own else own
 
 
 def merge(base: Table, own: Table) -> Table:

@@ -7,17 +7,11 @@ for single cards. A GPU that the user defines gets those of its generation.
 from __future__ import annotations
 
 import csv
-import sys
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from kernlint.hw.catalogue import read_data
+from kernlint.hw.catalogue import read_data, read_toml
 from kernlint.hw.gpu import Gpu
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 
 class Rates(NamedTuple):
@@ -48,23 +42,18 @@ class Rates(NamedTuple):
 
 
 @cache
-def _tables() -> dict[str, Any]:
-    return tomllib.loads(read_data("rates.toml"))
-
-
-@cache
 def _speeds() -> dict[str, dict[str, str]]:
     return {row["name"]: row for row in csv.DictReader(read_data("speeds.csv").splitlines())}
 
 
 def timed_cards() -> list[str]:
-    return list(_tables()["timed"])
+    return list(read_toml("rates")["timed"])
 
 
 @cache
 def rates_of(gpu: Gpu) -> Rates:
-    fields = dict(_tables()["default"])
-    for first_generation, table in _tables()[gpu.family].items():
+    fields = dict(read_toml("rates")["default"])
+    for first_generation, table in read_toml("rates")[gpu.family].items():
         if int(first_generation) <= gpu.generation:
             fields |= table
     del fields["sources"]

@@ -9,7 +9,6 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
 
 from kernlint.options import Build, Device
@@ -278,6 +277,8 @@ def format_recording(programs: Iterable[RecordedProgram]) -> str:
 
 
 def _text_name(content: str) -> str:
+    from hashlib import blake2b
+
     return blake2b(content.encode("utf-8", "surrogatepass"), digest_size=6).hexdigest()
 
 

@@ -1,10 +1,8 @@
 import os
-import sys
 
 import pytest
 
 from kernlint.grammar import ast
-from kernlint.grammar.parse.lalr_table import load_table
 from kernlint.grammar.parser import HeaderCache
 from kernlint.grammar.places import place_of
 from tests.grammar.support import (
@@ -122,28 +120,3 @@ def test_a_device_macro_that_cannot_matter_is_not_consulted():
     assert (
         "X1" not in read("#define UNUSED X1\n#if 0\n#ifdef X1\n#endif\n#endif\n" + kernel("// X1")).consulted
     )
-
-
-GRAMMAR = "external: NAME\nbody: NAME\nexpression: NAME\n%declare NAME"
-
-
-def test_a_damaged_parser_table_is_built_again(tmp_path):
-    table = load_table(GRAMMAR, "tables")
-    (file,) = (tmp_path / "tables").iterdir()
-    whole = file.read_bytes()
-    assert load_table(GRAMMAR, "tables") == table
-    for damaged in (whole.replace(b"external", b"eXternal"), whole[:-5], b"\xff", b""):
-        file.write_bytes(damaged)
-        assert load_table(GRAMMAR, "tables").rules == table.rules
-        assert b'"external"' in file.read_bytes()
-
-
-def test_a_stored_parser_table_needs_no_lark(monkeypatch):
-    table = load_table(GRAMMAR, "tables")
-    monkeypatch.setitem(sys.modules, "lark", None)
-    assert load_table(GRAMMAR, "tables") == table
-
-
-def test_the_parser_needs_no_cache_folder(files):
-    files("file", "")
-    assert len(load_table(GRAMMAR, "file/tables").rules) == 3

@@ -8,7 +8,7 @@ from importlib.resources import files
 import pytest
 
 from kernlint.hw import Gpu, all_gpus, find_gpu, match_gpu
-from kernlint.hw.catalogue import read_data, source_titles, table, texts, tomllib
+from kernlint.hw.catalogue import read_data, read_toml, source_titles, tables
 from kernlint.hw.custom import define_gpu
 from kernlint.hw.gpu import name_key
 from kernlint.options import UsageError
@@ -116,12 +116,14 @@ def test_names_of_nothing(name):
     assert match_gpu(name) is None
 
 
-def test_tables_read_singly_are_those_of_the_whole_files():
-    whole = {"card": {}, "architecture": {}}
-    for file in (files("kernlint.hw") / "data").iterdir():
-        for kind in whole if file.name.endswith(".toml") else ():
-            whole[kind].update(tomllib.loads(file.read_text()).get(kind, {}))
-    assert whole == {kind: {name: table(kind, name) for name in texts(kind)} for kind in whole}
+def test_every_file_is_read_and_no_table_is_hidden_by_another():
+    names = [
+        file.name[:-5] for file in (files("kernlint.hw") / "data").iterdir() if file.name.endswith(".toml")
+    ]
+    for kind in ("card", "architecture"):
+        assert sorted(tables(kind)) == sorted(
+            each for name in names for each in read_toml(name).get(kind, ())
+        )
 
 
 def test_every_card_is_sourced_and_sound():

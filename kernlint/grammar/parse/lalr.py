@@ -13,7 +13,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from kernlint.files import cache_dir
 from kernlint.grammar.parse.build_expressions import Values
 from kernlint.grammar.parse.build_statements import Builder
 from kernlint.grammar.parse.feed import END, ParseError, TokenFeed
@@ -67,7 +66,7 @@ def _parse(feed: TokenFeed, state: _State, final: _State) -> Any:
 def _automaton() -> dict[str, tuple[_State, _State]]:
     """The first and the final state for each start rule."""
     with open(os.path.join(os.path.dirname(__file__), os.pardir, "opencl.lark"), encoding="utf-8") as file:
-        table = load_table(file.read(), os.path.join(cache_dir(), "grammar"))
+        table = load_table(file.read())
     states: list[_State] = [{} for _ in table.states]
     actions = [*states, *(_reduction(*rule) for rule in table.rules)]
     names = list(map(sys.intern, table.symbols))

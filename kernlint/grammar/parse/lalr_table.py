@@ -1,21 +1,15 @@
-"""The LALR table of a Lark grammar, as plain data that is kept in the user's cache folder.
+"""The LALR table of a Lark grammar, as plain data.
 
-Importing Lark takes longer than reading the table, so it is imported only when there is no table yet.
-The file is JSON after a line with its checksum. One that is damaged, or is for another grammar, is replaced.
+Importing Lark takes longer than reading a stored table, so it is imported only when there is none yet.
 """
 
 from __future__ import annotations
 
-import json
-import os
-import zlib
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from kernlint.files import require_regular_file, write_atomically
+from kernlint.derived import derived
 
 START_RULES = ("external", "body", "expression")
-_FORMAT = 1
 
 
 class Table(NamedTuple):
@@ -27,20 +21,8 @@ class Table(NamedTuple):
     starts: dict[str, tuple[int, int]]  # the first and the final state for each of the `START_RULES`
 
 
-def load_table(grammar: str, folder: str) -> Table:
-    key = zlib.crc32(f"{_FORMAT} {grammar}".encode())
-    path = os.path.join(folder, f"{key:08x}.lalr")
-    with suppress(OSError, ValueError, TypeError):
-        require_regular_file(path)
-        with open(path, "rb") as file:
-            checksum, data = int(file.readline()), file.read()
-        if checksum == zlib.crc32(data, key):
-            return Table(*json.loads(data))
-    data = json.dumps(_build_table(grammar), separators=(",", ":")).encode()
-    with suppress(OSError, ValueError):
-        os.makedirs(folder, exist_ok=True)
-        write_atomically(path, b"%d\n%b" % (zlib.crc32(data, key), data))
-    return Table(*json.loads(data))
+def load_table(grammar: str) -> Table:
+    return Table(*derived("lalr", grammar, _build_table))
 
 
 def _build_table(grammar: str) -> Table:
