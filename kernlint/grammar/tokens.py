@@ -150,8 +150,9 @@ def tokenise(text: str, source: Source, offset: int = 0) -> list[Token]:
     most = limits.EXPANDED_TOKENS
     if len(text) > most and next(islice(_TOKEN.finditer(text), most, None), None):
         raise limits.LimitError(f"the program has more than {most:,} tokens")
+    parts = _TOKEN.split(text)  # unlike `findall`, it makes no tuple for each token
     tokens = []
-    for space, spelt in _TOKEN.findall(text):
+    for space, spelt in zip(parts[1::3], parts[2::3], strict=True):
         offset += len(space)
         tokens.append(Token(kind_of(spelt), spelt, source, offset, space))
         offset += len(spelt)
