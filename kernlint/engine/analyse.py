@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from kernlint.analysis.facts import Facts
 from kernlint.engine.comments import launches_in
+from kernlint.engine.edited import EditedFiles
 from kernlint.engine.failures import LIMITS, describe
 from kernlint.engine.gpus import build_for, find_gpus
 from kernlint.engine.launch import budget_of, launch_of
@@ -72,6 +73,7 @@ def checked_programs(
 ) -> Iterator[tuple[Program, Build, dict[str, Gpu]]]:
     """The program under each build, once for each group of GPUs that see the same code."""
     chosen = find_gpus(settings.gpus, settings.custom_gpus)
+    checkers = headers.checkers_of(source) if isinstance(headers, EditedFiles) else {}
     for build in settings.builds:
         gpus = {name: as_built(gpu, build) for name, gpu in chosen.items()}
         macros = {name: predefined_macros(gpu, build) for name, gpu in gpus.items()}
@@ -79,7 +81,9 @@ def checked_programs(
         waiting = list(gpus)
         while waiting:
             first, own = macros[waiting[0]], builds[waiting[0]]
-            program = check_program(parse(source, own, first, headers), own)
+            key = own, waiting[0]
+            program = check_program(parse(source, own, first, headers), own, checkers.pop(key, None))
+            checkers[key] = program.checker
             consulted = program.unit.consulted | _names_in_launches(program, settings)
             alike = [
                 name

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 RECURSION_LIMIT = 150_000
 STACK_BYTES = 255 << 20  # address space only; the most that Windows takes
-GARBAGE_OBJECTS = 500_000  # about 60 MB
+GARBAGE_OBJECTS = 1_500_000  # about 250 MB; collecting them takes a fifth as long as making them
 THREAD_NAME = "kernlint-analysis"
 
 _one_at_a_time = threading.Lock()  # the limit and the collector belong to the whole process

@@ -43,9 +43,9 @@ def lower_program(unit: TranslationUnit, build: Build) -> Program:
     return with_kernels(check_program(unit, build))
 
 
-def check_program(unit: TranslationUnit, build: Build) -> Program:
+def check_program(unit: TranslationUnit, build: Build, earlier: Checker | None = None) -> Program:
     """The program with its names and types checked, and no kernel lowered yet."""
-    checker = Checker(unit, language_of(unit, build))
+    checker = Checker(unit, language_of(unit, build), earlier)
     checker.run()
     return Program(unit, [], list(unit.problems), [], checker)
 

@@ -15,9 +15,10 @@ from typing import NamedTuple
 from kernlint.config.file import Disk
 from kernlint.config.project import Overrides, Project
 from kernlint.engine.checker import internal_error
+from kernlint.engine.edited import EditedFiles
 from kernlint.engine.failures import describe
 from kernlint.engine.fold import Checked, result_of
-from kernlint.grammar.preprocess.includes import HeaderCache
+from kernlint.grammar.embedded import PYTHON_SUFFIXES
 from kernlint.grammar.preprocess.scan import ScannedFile
 from kernlint.limits import FILE_BYTES
 from kernlint.options import UsageError
@@ -61,7 +62,7 @@ def _stamp(path: str, texts: Texts) -> Stamp:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
-class _WatchedFiles(Disk, HeaderCache):
+class _WatchedFiles(Disk, EditedFiles):
     """Stamps every file that a run looks for. Headers outlive the run, and may be unsaved."""
 
     texts: Texts
@@ -101,6 +102,8 @@ class Session:
     ) -> Linted:
         """A failure becomes a finding. The last arguments are those of `lint_file`."""
         self._files.texts, self._files.stamps = texts, {}
+        for closed in [each for each in self._files.checkers if os.path.realpath(each) not in texts]:
+            self._files.close(closed)
         try:
             checked = self._check(path, language, kept, on_build_errors)
         except UsageError as error:
@@ -131,6 +134,8 @@ class Session:
             project.recording_for(path),
         ):
             self._files.watch(stored)
+        if not path.endswith(PYTHON_SUFFIXES):
+            self._files.edit(path, text)
         errors: list[Diagnostic] = []
 
         def unaccepted(checked: Checked) -> Checked:

@@ -133,7 +133,7 @@ def run_function(
             if isinstance(argument, Memory):
                 activation.variables[variable] = argument
             elif variable.name:
-                cx.allocate(variable).write(b, argument)
+                cx.define(variable, argument)
         cx.run(body)
 
     b.scope(emit)

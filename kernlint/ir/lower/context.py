@@ -113,6 +113,21 @@ class Context:
         self.activation.variables[variable] = location
         return location
 
+    def define(self, variable: Variable, values: list[Value]) -> None:
+        """Give a private variable its first values."""
+        activation, type, depth = self.activation, variable.declared.type, self.b.depth
+        location = activation.variables.get(variable)
+        is_plain = not (location or variable.address_taken or isinstance(type, (Array, Record)))
+        if not (is_plain and activation.block_depth == depth and len(values) == width_of(type)):
+            (location or self.allocate(variable)).write(self.b, values)
+            return
+        name, cells = variable.name, []
+        for value in values:  # it is never unset, so it needs no undefined values
+            cells.append(Cell(value, name, depth))
+            if value.name is None:
+                value.name = name
+        activation.variables[variable] = Cells(type, cells)
+
     def in_block(self, lower: Callable[[], T]) -> T:
         """Run `lower`, and forget the variables that it declares."""
         activation = self.activation

@@ -13,6 +13,7 @@ from kernlint.ir.types import (
     UNKNOWN,
     VOID,
     Array,
+    Record,
     Type,
     element_of,
     runs_of,
@@ -35,11 +36,15 @@ def declaration(cx: Context, node: ast.Declaration) -> None:
         if variable.space != "private":
             static_variable(cx, variable)
             continue
-        location, init = cx.allocate(variable), declarator.init
-        if isinstance(init, ast.InitList) or (init and isinstance(location.type, Array)):
-            _initialise(cx, location, init, variable.entries or [])
-        elif init:
-            location.write(cx.b, cx.value_as(init, location.type))
+        type, init = variable.declared.type, declarator.init
+        if init is None:
+            cx.allocate(variable)
+        elif isinstance(init, ast.InitList) or isinstance(type, Array):
+            _initialise(cx, cx.allocate(variable), init, variable.entries or [])
+        elif variable.address_taken or isinstance(type, Record):
+            cx.allocate(variable).write(cx.b, cx.value_as(init, type))
+        else:
+            cx.define(variable, cx.value_as(init, type))
 
 
 def static_variable(cx: Context, variable: Variable) -> Memory:

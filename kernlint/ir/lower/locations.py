@@ -33,6 +33,9 @@ class Cells:
         return self.type, [cell.value for cell in self.cells]
 
     def write(self, b: Builder, values: list[Value]) -> None:
+        if len(values) == 1 == len(self.cells):
+            b.assign(self.cells[0], values[0])
+            return
         for cell, value in zip(self.cells, values, strict=False):
             b.assign(cell, value)
 
