@@ -1,4 +1,4 @@
-"""Compare kernlint's build errors with clang's on real programs, for docs/portability.md.
+"""Compare kernlint's build errors with clang's on real programs, for docs/accuracy.md.
 
     python -m bench.build_errors [--set FOLDER | --files FOLDER] [--count N] [--seed N] [--tokens]
 

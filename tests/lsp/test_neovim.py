@@ -1,4 +1,4 @@
-"""The set-up that docs/editors.md prints, in every Neovim on PATH."""
+"""The set-up that docs/integrations.md prints, in every Neovim on PATH."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).parents[2] / "docs/editors.md"
+DOCS = Path(__file__).parents[2] / "docs/integrations.md"
 NEOVIMS = sorted(
     {os.path.realpath(p) for folder in os.get_exec_path() if (p := shutil.which("nvim", path=folder))}
 )

@@ -160,6 +160,6 @@ def test_kernels_are_counted_as_linting_counts_them(work):
 def test_the_manual_shows_what_its_example_prints(work):
     root = Path(__file__).parents[2]
     work.write("examples/transpose.cl", (root / "examples/transpose.cl").read_bytes())
-    manual = (root / "docs/report.md").read_text(encoding="utf-8")
+    manual = (root / "docs/tuning.md").read_text(encoding="utf-8")
     command, shown = re.search(r"```console\n\$ kernlint (.*?)\n(.*?)```", manual, re.S).groups()
     assert work.run(*command.split()).out == shown
