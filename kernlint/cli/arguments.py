@@ -27,8 +27,8 @@ STDIN_NAME = "<stdin>"
 _USUAL_WIDTH = 80
 
 _LAUNCH_HELP = {
-    "--local-size": "work-items in a group; sizes may be C expressions over arguments and macros",
-    "--global-size": "work-items in all",
+    "--local-size": "the work-group size; sizes may be C expressions over arguments and macros",
+    "--global-size": "the global work size",
     "--global-offset": "the first global id (default: 0, if a global size is given)",
     "--arg": "the value of a scalar argument",
     "--buffer": "the size of the buffer bound to a __global parameter, as in out=4*n",
@@ -152,9 +152,9 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     )
     text_help = "the string that the host gives clBuildProgram"
     repeatable(build, "--build-options", type=checked(parse_build_options), metavar="TEXT", help=text_help)
-    strict_help = "these are all of the host's options: undeclared names and partly analysed kernels fail"
+    strict_help = "fail on undeclared names and partly analysed kernels; give all the host's options"
     build.add_argument("--strict", action="store_true", help=strict_help)
-    build.add_argument("--stdin-filename", metavar="PATH", help="where the text on standard input belongs")
+    build.add_argument("--stdin-filename", metavar="PATH", help="the file name to assume for standard input")
 
     gpu_help = f"a card, target or device name; repeat it or use commas (default: {','.join(DEFAULT_GPUS)})"
     repeatable(launch, "--gpu", metavar="NAME", help=gpu_help)
@@ -172,7 +172,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     )
     launch.add_argument("--no-launches", action="store_true", help="use no recording")
     launch.add_argument("--calibration", metavar="FILE", help="use these measurements")
-    launch.add_argument("--no-calibration", action="store_true", help="use the model's figures alone")
+    launch.add_argument("--no-calibration", action="store_true", help="ignore the calibration file")
     add_config_options(parser)
 
 

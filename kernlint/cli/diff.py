@@ -29,7 +29,7 @@ def main(argv: list[str]) -> int:
         type=checked(_percentage),
         default=DEFAULT_TOLERANCE,
         metavar="PERCENT",
-        help=f"the growth that is no regression (default: {DEFAULT_TOLERANCE:g})",
+        help=f"how much a resource may grow before that is a regression (default: {DEFAULT_TOLERANCE:g})",
     )
     parser.add_argument("--no-cache", action="store_true", help="do not use the results that linting cached")
     add_source_options(parser)

@@ -73,8 +73,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"kernlint {__version__}")
     parser.add_argument("--format", choices=("text", "json", "sarif", "github"), default="text")
     parser.add_argument("--fix", action="store_true", help="apply the fixes that cannot change a result")
-    parser.add_argument("--unsafe-fixes", action="store_true", help="apply the others too")
-    affected_help = "PATHs are changed files: lint them and what includes them, unless excluded"
+    parser.add_argument("--unsafe-fixes", action="store_true", help="also apply those that may change it")
+    affected_help = "take PATHs as changed: lint them and the files that include them, unless excluded"
     parser.add_argument("--affected", action="store_true", help=affected_help)
     headers_help = "with --affected: also lint changed C and C++ headers whose strings hold kernels"
     parser.add_argument("--host-headers", action="store_true", help=headers_help)
@@ -85,7 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     arguments.add_source_options(parser)
     rules = arguments.add_rule_options(parser)
     rules.add_argument(
-        "--fail-on", choices=FAIL_LEVELS, help="the least severity that fails (default: warning)"
+        "--fail-on", choices=FAIL_LEVELS, help="the lowest severity that fails the run (default: warning)"
     )
     rules.add_argument(
         "--baseline", metavar="FILE", help="accepted findings (default: kernlint-baseline.json)"

@@ -48,9 +48,14 @@ def _parser() -> argparse.ArgumentParser:
     parser = new_parser("occupancy", __doc__)
     add = parser.add_argument
     add("--gpu", action="append", default=[], metavar="NAME", help="repeat it or use commas")
-    add("--local-size", type=size, required=True, metavar="X[,Y[,Z]]", help="work-items in a group")
+    add("--local-size", type=size, required=True, metavar="X[,Y[,Z]]", help="the work-group size")
     add("--registers", type=_count, metavar="R", help="per work-item: VGPRs, GPRs or NVIDIA's registers")
-    add("--scalar-registers", type=_count, metavar="S", help="AMD's SGPRs, with those for VCC and scratch")
+    add(
+        "--scalar-registers",
+        type=_count,
+        metavar="S",
+        help="AMD's SGPRs, including those reserved for VCC and scratch",
+    )
     add("--local-bytes", type=_count, metavar="B", help="local memory per group")
     add("--control-stack", type=_count, metavar="S", help="FCStacks; on Adreno, the depth of branches")
     add("--wave", type=_count, metavar="LANES", help="where the GPU has several widths")

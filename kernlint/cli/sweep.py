@@ -1,4 +1,4 @@
-"""Rank the configurations of a tunable kernel, and drop those that will not build, launch or be right."""
+"""Rank the configurations of a tunable kernel, and drop those that fail to build or launch, or have bugs."""
 
 from __future__ import annotations
 
@@ -84,8 +84,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     where_help = "a condition that a configuration must meet, as in 'TX * TY <= 256'; repeat it"
     add("--where", action="append", default=[], metavar="EXPRESSION", help=where_help)
-    add("--sample", type=count, metavar="N", help="rank only so many configurations, picked at random")
-    add("--top", type=count, default=5, metavar="N", help="show so many for each GPU (default: 5)")
+    add("--sample", type=count, metavar="N", help="rank only N configurations, picked at random")
+    add("--top", type=count, default=5, metavar="N", help="show the best N for each GPU (default: 5)")
     add("--show-dropped", action="store_true", help="list every dropped configuration, with the reason")
     add("--check-all", action="store_true", help="run the full checks for races and overruns on all")
     add("--format", choices=("text", "json"), default="text")

@@ -89,11 +89,13 @@ class _CallTree:
         return self._calls[id(frame)]
 
     def _measure(self, body: Body) -> None:
+        frame, key, call, copies = None, id(None), self._root, self._copies.get(id(None), 1)
         for item in body:
             if isinstance(item, Jump):
                 continue
-            key = id(item.frame)
-            call, copies = self._calls.get(key) or self._call(item.frame), self._copies.get(key, 1)
+            if item.frame is not frame:
+                frame, key = item.frame, id(item.frame)
+                call, copies = self._call(frame), self._copies.get(key, 1)
             if isinstance(item, Value):
                 call.instructions += copies * self._instructions(item, call)
             elif isinstance(item, If):

@@ -99,11 +99,13 @@ def call_features(profile: Profile, calls: Calls) -> Features:
     The variables that cross a call are in memory, though the schedule has them in registers.
     """
     shared = sum(variable.type.size or 0 for variable in calls.shared) / 4
-    peaks = [0.0, 0.0]
+    peaks, lower_peak = [0.0, 0.0], 0.0
     if calls.frames:
         for op, words in zip(profile.schedule.order, profile.by_step, strict=False):
-            is_inside = id(op.source.frame) in calls.frames
-            peaks[is_inside] = max(peaks[is_inside], words)
+            if words > lower_peak:
+                is_inside = id(op.source.frame) in calls.frames
+                peaks[is_inside] = max(peaks[is_inside], words)
+                lower_peak = min(peaks)
     caller, callee = (max(words / 2, words - shared) / max(1, profile.needed) for words in peaks)
     return {
         "has_calls": bool(calls.frames),

@@ -8,6 +8,7 @@ that already dominates this point, or a new one. Constants end up on the right a
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any
 
 from kernlint import limits
@@ -21,6 +22,7 @@ _BINARY = _COMMUTATIVE | {"sub", "div", "rem", "shl", "shr"}
 _COMPARISONS = frozenset({"eq", "ne", "lt", "le"})
 _IDENTITY = {"add": 0, "or": 0, "xor": 0, "shl": 0, "shr": 0, "mul": 1, "div": 1}
 _IMPURE = EFFECTS | READS
+_access = lru_cache(maxsize=1024)(Access)
 
 
 class Emitter:
@@ -277,21 +279,23 @@ class Emitter:
 
     def load(self, address: Value, element: Scalar, count: int, volatile: bool = False) -> list[Value]:
         if count == 1:
-            return [self.make("load", element, (address,), Access(element, 1, volatile))]
+            return [self.make("load", element, (address,), _access(element, 1, volatile))]
         if self._table_entry(address, element):
             places = (self.advance(address, index * element.align) for index in range(count))
             return [self.load(place, element, 1)[0] for place in places]
-        whole = self.effect("load", element, (address,), Access(element, count, volatile))
+        whole = self.effect("load", element, (address,), _access(element, count, volatile))
         return self.parts(whole, count)
 
     def parts(self, whole: Value, count: int) -> list[Value]:
         return [self.pure("part", whole.type, (whole,), index) for index in range(count)]
 
     def store(self, address: Value, element: Scalar, values: list[Value], volatile: bool = False) -> None:
-        self.effect("store", VOID, (address, *values), Access(element, len(values), volatile))
+        self.effect("store", VOID, (address, *values), _access(element, len(values), volatile))
 
     def _table_entry(self, address: Value, element: Scalar) -> Value | None:
         """What a load from a fixed place in a __constant variable gives."""
+        if address.type.space != "constant":
+            return None
         base, offset = split_constant(address)
         if base.op != "address" or not base.attr.contents:
             return None

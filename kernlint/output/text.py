@@ -80,7 +80,7 @@ def format_summary(result: Result, colour: bool = False, accepted: int = 0, link
         (links, counted(links, "linked folder") + " passed over"),
     )
     extent = _aside(
-        (coverage["partial_kernels"], "{} only in part"),
+        (coverage["partial_kernels"], "{} only partly analysed"),
         (coverage["gave_up_kernels"], "a check gave up on {}"),
     )
     levels = Counter(found.severity for found in result.diagnostics)

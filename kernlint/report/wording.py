@@ -83,7 +83,7 @@ def remarks(kernel: Explanation) -> Iterator[tuple[str, str]]:
     if kernel.gap:
         yield "Incomplete", kernel.gap
     if kernel.launches > 1:
-        yield "Launches", f"these figures are for the first of {kernel.launches} recorded launches"
+        yield "Launches", f"these figures are for the largest of {kernel.launches} recorded launches"
     for label, say in topics.items():
         said: dict[str, list[str]] = {}
         for target in kernel.targets:

@@ -126,7 +126,7 @@ def _drops(ranking: Ranking, gpu: str, every: bool) -> Iterator[str]:
             by_rule.setdefault(outcome.faults[0].rule, []).append((configuration, outcome))
     for rule, dropped in by_rule.items():
         is_cut = len(dropped) > 1 and not every
-        yield f"  Dropped {len(dropped)} for {rule}" + (", such as:" if is_cut else ":")
+        yield f"  Dropped {len(dropped)} because of {rule}" + (", for example:" if is_cut else ":")
         for configuration, outcome in dropped[:1] if is_cut else dropped:
             yield f"    {_spelt(configuration)}: {_said(outcome.faults[0])}"
 
@@ -141,7 +141,7 @@ def _summary(ranking: Ranking, gpus: Mapping[str, Gpu]) -> Iterator[str]:
     valid = {index for order in ranking.order.values() for index in order}
     if valid:
         checked = listed(timed_cards())
-        yield f"Times are a model's, over that of the GPU's best. The model was checked on {checked} only."
+        yield f"Times are estimates, relative to each GPU's best. The ranking was checked only on {checked}."
     if screened := sum(not ranking.trials[index].checked_in_full for index in valid):
         yield (
             f"Those shown had the full checks for races and overruns. {screened} others had a quick one; "

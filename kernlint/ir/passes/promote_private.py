@@ -114,6 +114,8 @@ def _cut(uses: list[Use]) -> dict[int, Scalar] | None:
     wanted: dict[int, Scalar] = {}
     for _, start, value in uses:
         element = value.attr.element
+        if wanted.get(start) is element and value.attr.count == 1:
+            continue
         for offset in () if _is_fill(value) else _offsets(start, value):
             if offset not in wanted or wanted[offset].align < element.align:
                 wanted[offset] = element
@@ -162,12 +164,21 @@ class _Promoter(Rewriter):
         return cells[offset - inside], inside
 
     def _load(self, buffer: Buffer, start: int, value: Value) -> None:
+        cell = self.cells[buffer].get(start)
+        if cell and value.attr.count == 1 and cell.value.type is value.type:  # by far the commonest case
+            self.copies[value] = cell.value
+            return
         slots = (self._slot(buffer, offset) for offset in _offsets(start, value))
         self.loaded[value] = [self.b.piece(cell.value, inside, value.type) for cell, inside in slots]
         self.copies[value] = self.loaded[value][0]
 
     def _store(self, buffer: Buffer, start: int, value: Value) -> None:
         b = self.b
+        if len(value.args) == 2 and value.attr.count == 1 and (cell := self.cells[buffer].get(start)):
+            piece = self.copies[value.args[1]]
+            if piece.type is cell.value.type:  # by far the commonest case
+                b.assign(cell, piece)
+                return
         if _is_fill(value):  # always of a whole buffer, with zeros
             for offset, cell in self.cells[buffer].items():
                 b.assign(cell, b.const(self.types[buffer][offset], 0))

@@ -10,6 +10,7 @@ from __future__ import annotations
 from kernlint.ir.nodes import EFFECTS, Body, If, Item, Jump, Kernel, Loop, Scope, Value
 
 _WITHOUT_BODY = (Value, Jump)
+_MAY_BE_ROOT = EFFECTS | {"load"}
 
 
 def remove_dead_code(kernel: Kernel, keep_local_reads: bool = False) -> Kernel:
@@ -39,22 +40,27 @@ class Liveness:
         return self._kernel
 
     def _index(self, body: Body, parent: If | Scope | None) -> None:
+        """A value leaves its construct only through a phi, so a pure one needs no parent."""
         parents, roots = self._parents, self._roots
-        if parent:
-            parents.update(dict.fromkeys(body, parent))
         for item in body:
-            if isinstance(item, Value):
-                if item.op in EFFECTS or (item.op == "load" and item.attr.volatile):
+            if type(item) is Value:
+                if item.op not in _MAY_BE_ROOT:
+                    continue
+                if item.op != "load" or item.attr.volatile:
                     roots.append(item)
-                elif item.op == "load" and is_local_read(item):
+                elif is_local_read(item):
                     self.local_reads.append(item)
-            elif not isinstance(item, Jump):
+                else:
+                    continue
+            elif isinstance(item, (If, Scope)):
                 parents.update(dict.fromkeys(item.results, item))
                 if isinstance(item, Loop):
                     parents.update(dict.fromkeys(item.carried, item))
                     roots += [] if item.exits else [item]  # nothing follows it, so it must stay
                 for inner in (item.then, item.otherwise) if isinstance(item, If) else (item.body,):
                     self._index(inner, item)
+            if parent:
+                parents[item] = parent
 
     def _mark(self, pending: list[Item]) -> None:
         live, parents = self.live, self._parents
@@ -62,15 +68,15 @@ class Liveness:
             if item in live:
                 continue
             live.add(item)
-            if isinstance(item, Value):
+            if type(item) is Value:
                 pending += item.args
             elif isinstance(item, If):
                 pending.append(item.test)
             elif isinstance(item, Scope):
                 pending += item.exits
-            else:
+            elif isinstance(item, Jump):
                 pending.append(item.target)
-            if item in parents and parents[item] not in live:
+            if item in parents:
                 pending.append(parents[item])
 
 

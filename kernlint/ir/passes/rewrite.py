@@ -113,13 +113,15 @@ class Rewriter:
         self.take(node.results, results)
 
     def cells_for(self, phis: list[Value]) -> list[Cell]:
-        return [self.b.cell(self.b.leaf("undef", phi.type), phi.name) for phi in phis]
+        b = self.b
+        return [Cell(b.leaf("undef", phi.type), phi.name, b.depth) for phi in phis] if phis else []
 
     def give(self, cells: list[Cell], phis: list[Value], index: int) -> None:
         """End a path: each cell gets what its phi takes from that path."""
-        if self.b.live:
+        if cells and self.b.live:
             for cell, phi in zip(cells, phis, strict=True):
                 self.b.assign(cell, self.copies[phi.args[index]])
 
     def take(self, phis: list[Value], cells: list[Cell]) -> None:
-        self.copies.update([(phi, cell.value) for phi, cell in zip(phis, cells, strict=True)])
+        for index, phi in enumerate(phis):
+            self.copies[phi] = cells[index].value
