@@ -168,7 +168,8 @@ def refuse_utf16(text: str, name: str) -> None:
 
 
 def is_text(value: Any) -> bool:
-    return isinstance(value, str) and "\0" not in value
+    """No file name can hold a NUL, nor a surrogate other than those that stand for undecodable bytes."""
+    return isinstance(value, str) and not re.search(r"[\0\ud800-\udc7f\udd00-\udfff]", value)
 
 
 def is_texts(value: Any) -> bool:

@@ -118,6 +118,11 @@ def test_paths_may_follow_a_double_dash(work):
     assert work.json("--", "-a.cl")["files"] == ["./-a.cl"]
 
 
+def test_a_command_after_an_option_is_told_to_come_first(work):
+    outcome = work.run("--jobs", "1", "gpus")
+    assert (outcome.status, "write `kernlint gpus [options]`" in outcome.err) == (2, True)
+
+
 def test_a_misspelt_command_is_not_taken_for_a_file(work):
     assert "did you mean `report`?" in work.run("reprot", "a.cl").err
 

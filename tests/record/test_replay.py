@@ -180,6 +180,14 @@ def test_a_recording_cannot_point_outside_the_project(work, pretend):
         assert "is not a path within the project" in work.run().err
 
 
+@pytest.mark.parametrize("name", ["\0", "\ud800"], ids=["NUL", "surrogate"])
+def test_a_path_that_no_file_can_have_is_refused(work, name):
+    program = {"source": [{"file": name}], "device": {"name": "cpu"}}
+    work.write("kernlint-launches.json", json.dumps({"version": 1, "programs": [program]}))
+    outcome = work.run()
+    assert (outcome.status, "programs[0].source[0].file" in outcome.err) == (2, True)
+
+
 def test_too_many_builds_are_sampled_and_that_is_said(work, pretend, monkeypatch):
     monkeypatch.setattr("kernlint.engine.programs.MOST_BUILDS", 2)
     for tile in (64, 65, 66):
