@@ -62,6 +62,25 @@ class Summary:
     def uses_sub_groups(self) -> bool:
         return any("sub_group" in value.attr for value in self.with_op("query", "collective", "barrier"))
 
+    @property
+    def synchronises(self) -> bool:
+        return bool(self.accesses["local"] or self.with_op(*GROUP_FUNCTIONS))
+
+    @property
+    def ignores_groups(self) -> bool:
+        """Whether the kernel does the same at any group size."""
+        aware = self.with_op("local_id", "local_size", "group_id", "num_groups")
+        by_query = any("local" in value.attr for value in self.with_op("query"))
+        return not (aware or by_query or self.synchronises or self.uses_sub_groups)
+
+    @cached_property
+    def stores_by_statement(self) -> dict[object, list[Value]]:
+        """By origin and frame. One assignment of a struct or a swizzle is several stores."""
+        stores: dict[object, list[Value]] = {}
+        for store in self._by_op["store"]:
+            stores.setdefault((store.origin, store.frame), []).append(store)
+        return stores
+
     @cached_property
     def by_buffer(self) -> dict[Buffer, list[Value]]:
         """The accesses that may touch each buffer or image."""

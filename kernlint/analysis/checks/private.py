@@ -1,19 +1,22 @@
 """Run the checks on a kernel's private variables, and decide which of their faults stand.
 
-One execution of the code that feeds the addresses serves both checks. Only if a load may read what is unset,
-or a variable in SSA form may be, a second follows those values to their uses. Without a known group size, a
-small group is tried first, and a fault stands only if the usual and the largest group have it too.
+`private_buffers` clears most variables without executing anything. For the rest, one execution of the code
+that feeds the addresses serves both checks. A second follows the values that may be unset, if `unset_flow`
+finds that they may reach a use. Without a known group size, a small group is tried first. If the kernel can
+tell the size, a fault stands only if the usual and the largest group have it too.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 from kernlint.analysis import launch as launches
 from kernlint.analysis.checks.base import Accessor, Check, Fault
 from kernlint.analysis.checks.private_bounds import private_out_of_bounds
+from kernlint.analysis.checks.private_buffers import suspects
 from kernlint.analysis.checks.unset_flow import Flow, unset_buffers, unset_variables
 from kernlint.analysis.checks.unset_tracking import Unset, UnsetTracker, Use
 from kernlint.analysis.checks.verdict import GaveUp
@@ -64,7 +67,7 @@ def private_verdict(facts: Facts, launch: Launch, wave: int) -> PrivateVerdict:
     launch = launch if is_known else launch._replace(global_size=None)
     budget = Budget()
     faults, gave_up = subject.trial(Setup(sizes[0], launch, wave), budget)
-    for other in sizes[1:]:
+    for other in () if subject.summary.ignores_groups else sizes[1:]:
         if faults:
             faults_there, unconfirmed = subject.trial(Setup(other, launch, wave), budget)
             keys = {each.key for each in faults_there}
@@ -86,23 +89,27 @@ class _Subject:
         }
         self.buffers = unset_buffers(summary, self.limits)
         self.variables = unset_variables(summary)
-        self.has_work = self.kernel.analysed and bool(self.limits or self.variables)
-        self._code = Slice(self.kernel, self.limits.__contains__) if self.has_work and self.limits else None
+        overrun, self._read_early = suspects(self.kernel, self.limits, self.buffers)
+        self._watched = overrun | self._read_early
+        self.has_work = self.kernel.analysed and bool(self._watched or self.variables)
+
+    @cached_property
+    def _code(self) -> Slice:
+        return Slice(self.kernel, self._watched.__contains__)
 
     def trial(self, setup: Setup, budget: Budget) -> tuple[list[PrivateFault], list[GaveUp]]:
         faults: list[PrivateFault] = []
         gave_up: list[GaveUp] = []
         sources = set(self.variables)
-        if self._code:
-            tracker = UnsetTracker(self._code, setup, self.buffers, set())
+        if self._watched:
+            tracker = UnsetTracker(self._code, setup, self.summary, self._read_early, set())
             check = Check(Solver(tracker.run(), budget), self.summary, self.limits)
             faults += [PrivateFault(fault, setup) for fault in private_out_of_bounds(check)]
             gave_up += [GaveUp(_BOUNDS, at) for at in _left_open(check)[:1]]
             sources |= tracker.unset_loads
-        if sources:
-            flow = Flow(self.summary, sources, self.buffers)
-            code = Slice(self.kernel, self.buffers.__contains__, branches=flow.branches, wanted=flow.values)
-            tracker = UnsetTracker(code, setup, self.buffers, flow.values)
+        if sources and (flow := Flow(self.summary, sources, self.buffers)).values:
+            code = Slice(self.kernel, flow.buffers.__contains__, branches=flow.branches, wanted=flow.values)
+            tracker = UnsetTracker(code, setup, self.summary, flow.buffers, flow.values)
             check = Check(Solver(tracker.run(), budget), self.summary, {})
             faults += _uninitialised(check, tracker)
             gave_up += [GaveUp(_UNSET, at) for at in [*check.gave_up_at, *check.abandoned_loops][:1]]

@@ -12,6 +12,7 @@ from math import inf, isfinite
 
 from kernlint.analysis.checks.base import Accessor, Check, Fault
 from kernlint.analysis.checks.bounds import subscripted
+from kernlint.analysis.checks.private_buffers import member_bytes
 from kernlint.analysis.symbolic import ranges
 from kernlint.analysis.symbolic.expressions import (
     FROM_MEMORY,
@@ -31,7 +32,7 @@ from kernlint.analysis.symbolic.vectors import extremes, first_in, last_in
 from kernlint.grammar import ast
 from kernlint.ir.emitter import split_constant
 from kernlint.ir.nodes import Value
-from kernlint.ir.types import LONG, Array, Record, Type
+from kernlint.ir.types import LONG
 
 
 def private_out_of_bounds(check: Check) -> Iterator[Fault]:
@@ -48,9 +49,9 @@ def _first_fault(check: Check, events: list[Event]) -> Iterator[Fault]:
     """`events` are the executions of one instruction."""
     harmless: set[Predicate] = set()  # tests under which it has stayed inside, so they do not limit the index
     for event in events:
-        assert event.buffer is not None
+        assert event.buffer is not None and isinstance(event.item, Value)
         start, end = 0, int(check.limits[event.buffer])
-        member = _member_at_start(events[0])
+        member = member_bytes(event.item, events[0].buffer or event.buffer)
         low, high = reach(event.offset, event.active)
         if member and start <= low and high + event.size <= end:
             start, end = member
@@ -177,21 +178,6 @@ def witness_of(check: Check, event: Event, goal: Predicate) -> Model | None:
     constraints = [Constraint(event.active, FIRST), Constraint(goal, FIRST)]
     suggestions = list(dict.fromkeys([(first_in(lanes), 0), (last_in(lanes), 0)])) if lanes else []
     return check.witness(event, constraints, None, suggestions) if lanes else None
-
-
-def _member_at_start(first: Event) -> tuple[int, int] | None:
-    """The bytes of the member array that an access subscripts, in a variable that is one struct."""
-    origin, type = first.item.origin, first.buffer and first.buffer.type
-    if not isinstance(origin, ast.Index) or not isinstance(origin.base, ast.Member):
-        return None
-    return _member(type, origin.base.name) if type and not isinstance(origin.base.base, ast.Member) else None
-
-
-def _member(type: Type, name: str) -> tuple[int, int] | None:
-    field = type.field(name) if isinstance(type, Record) and not type.union else None
-    if field is None or field.offset is None or not isinstance(field.type, Array) or not field.type.size:
-        return None
-    return field.offset, field.offset + field.type.size
 
 
 def _past_row(check: Check, events: list[Event], harmless: set[Predicate]) -> Iterator[Fault]:

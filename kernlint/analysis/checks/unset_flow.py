@@ -6,7 +6,7 @@ This is the cheap filter before `unset_tracking`: most kernels have no value tha
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from kernlint.analysis.summary import Summary
 from kernlint.ir.nodes import Buffer, If, Value
@@ -93,28 +93,92 @@ def unset_buffers(summary: Summary, buffers: Iterable[Buffer]) -> set[Buffer]:
     return found
 
 
+def consumed(value: Value, summary: Summary) -> list[Sequence[Value]]:
+    """The operands whose use by `value` is a fault, in groups that count only if all of one are unset.
+
+    A vector or a struct may well be stored with some parts unset.
+    """
+    op, args = value.op, value.args
+    if op == "image_write":
+        colour = 4 if len(args) > 5 else 1
+        return [*([each] for each in args[:-colour]), args[-colour:]]
+    if op in ("atomic", "printf") or (op == "collective" and _combines(value.attr)):
+        return [[each] for each in args]
+    if op == "image_read":  # the last of four coordinates is ignored
+        return [[each] for each in args[:4]]
+    if op == "store" and args[0].type.space in ("global", "local"):
+        statement = summary.stores_by_statement[value.origin, value.frame]
+        if value is statement[-1]:
+            return [args[:1], [each for store in statement for each in store.args[1:]]]
+    return [args[:1]] if op in ("load", "store") else []
+
+
+def _combines(collective: str) -> bool:
+    """A broadcast or a shuffle may well take its value from the one work-item that set it."""
+    return "reduce" in collective or "scan" in collective
+
+
 class Flow:
-    """`values` has the sources, all that is computed from them, and the instructions that consume those."""
+    """The ways from the `sources` to a use. `values` is empty if there are none.
+
+    `values` has the instructions on those ways and at their ends, `branches` the branches at their ends, and
+    `buffers` the variables in memory that they pass through.
+    """
 
     def __init__(self, summary: Summary, sources: Iterable[Value], buffers: set[Buffer]) -> None:
+        self._summary, self._candidates = summary, buffers
+        self._carrying = set(sources)
+        self._other_users: set[Value] = set()
+        self._spread()
+        self.branches: set[If] = {branch for branch in summary.branches if branch.test in self._carrying}
+        self.values: set[Value] = set()
+        self.buffers: set[Buffer] = set()
+        used = [branch.test for branch in self.branches]
+        for user in self._other_users:
+            for operands in consumed(user, summary):
+                if all(each in self._carrying for each in operands):
+                    self.values.add(user)
+                    used += operands
+        if used:  # an unknown function may be a macro that sets its argument
+            calls = [each for each in self._other_users if each.op == "call"]
+            self.values.update(calls)
+            self._trace_back([*used, *(arg for call in calls for arg in call.args)])
+
+    def _spread(self) -> None:
         users: defaultdict[Value, list[Value]] = defaultdict(list)
-        for user in *summary.instructions, *summary.phis:
+        for user in *self._summary.instructions, *self._summary.phis:
             for operand in user.args:
                 users[operand].append(user)
-        reached = list(sources)
-        self.values = set(reached)
-        carrying = set(reached)
+        reached = list(self._carrying)
+        reloaded: set[Buffer] = set()
         for value in reached:
             for user in users[value]:
-                self.values.add(user)
-                onward = [user] if value in carriers(user) else _reloads(summary, user, buffers)
-                fresh = [each for each in onward if each not in carrying]
-                carrying.update(fresh)
-                reached += fresh
-        self.values |= carrying
-        self.branches: set[If] = {branch for branch in summary.branches if branch.test in carrying}
+                onward = [user]
+                if value not in carriers(user):
+                    self._other_users.add(user)
+                    stored = self._touched(user, "store")
+                    onward = [load for buffer in stored - reloaded for load in self._accesses(buffer, "load")]
+                    reloaded |= stored
+                    if user.op == "store":  # the last store of a statement speaks for all
+                        self._other_users.add(self._summary.stores_by_statement[user.origin, user.frame][-1])
+                reached += [each for each in onward if each not in self._carrying]
+                self._carrying.update(onward)
 
+    def _trace_back(self, pending: list[Value]) -> None:
+        seen: set[Value] = set()
+        for value in pending:
+            if value in self._carrying and value not in seen:
+                seen.add(value)
+                pending += carriers(value)
+                for buffer in self._touched(value, "load") - self.buffers:
+                    self.buffers.add(buffer)
+                    stores = self._other_users.intersection(self._accesses(buffer, "store"))
+                    self.values |= stores
+                    pending += [arg for store in stores for arg in store.args]
+        self.values |= seen
 
-def _reloads(summary: Summary, store: Value, buffers: set[Buffer]) -> Iterator[Value]:
-    for buffer in buffers.intersection(buffers_of(store.args[0])) if store.op == "store" else ():
-        yield from (access for access in summary.by_buffer[buffer] if access.op == "load")
+    def _touched(self, value: Value, op: str) -> set[Buffer]:
+        return self._candidates.intersection(buffers_of(value.args[0])) if value.op == op else set()
+
+    def _accesses(self, buffer: Buffer, op: str) -> list[Value]:
+        return [access for access in self._summary.by_buffer[buffer] if access.op == op]

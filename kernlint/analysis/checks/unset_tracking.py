@@ -19,7 +19,8 @@ from operator import or_
 from typing import Any, NamedTuple
 
 from kernlint.analysis.checks import footprints
-from kernlint.analysis.checks.unset_flow import carriers, inherits, is_unset, is_update
+from kernlint.analysis.checks.unset_flow import carriers, consumed, inherits, is_unset, is_update
+from kernlint.analysis.summary import Summary
 from kernlint.analysis.symbolic import ranges
 from kernlint.analysis.symbolic.executor import Executor, State
 from kernlint.analysis.symbolic.expressions import GRID, MACRO, OPAQUE, AffineExpr, Predicate, plus
@@ -67,10 +68,13 @@ class _Memory:
 class UnsetTracker(Executor):
     """Follows the variables in `buffers`, and the shadows of the `followed` values."""
 
-    def __init__(self, code: Slice, setup: Setup, buffers: set[Buffer], followed: set[Value]) -> None:
+    def __init__(
+        self, code: Slice, setup: Setup, summary: Summary, buffers: set[Buffer], followed: set[Value]
+    ) -> None:
         super().__init__(code, setup)
         self.uses: list[Use] = []
         self.unset_loads: set[Value] = set()
+        self._summary = summary
         self._followed = followed
         self._memory = {buffer: _Memory() for buffer in buffers if buffer.type.size}
         self._known = GRID if setup.groups else 0
@@ -87,7 +91,6 @@ class UnsetTracker(Executor):
         self._stays_unset = cache(lambda phi: inherits(phi.args[1], lambda each: each is phi))
         self._set_in = cache(self._buffers_set_in)
         self._items_in = cache(lambda loop: set(walk(loop.body)))
-        self._statements = cache(self._stores_by_statement)
         if followed:
             self.handlers["image_write"] = lambda _: None
             self.handlers = {op: partial(self._execute, handler) for op, handler in self.handlers.items()}
@@ -185,34 +188,15 @@ class UnsetTracker(Executor):
         )
 
     def _consume(self, value: Value) -> None:
-        op, args = value.op, value.args
-        if op == "load" or op == "store":
-            self._use(value, self._shadow(args[0]))
-        elif op == "image_write":
-            colour = 4 if len(args) > 5 else 1
-            self._use(value, sum(map(self._shadow, args[:-colour]), ()) + self._in_all(args[-colour:]))
-        elif op == "image_read":  # the last of four coordinates is ignored
-            self._use(value, sum(map(self._shadow, args[:4]), ()))
-        elif op in ("atomic", "printf") or (op == "collective" and _combines(value.attr)):
-            self._use(value, sum(map(self._shadow, args), ()))
-        if op == "store" and args[0].type.space in ("global", "local"):
-            statement = self._statements()[value.origin, value.frame]
-            if value is statement[-1]:
-                shadow = self._in_all([each for store in statement for each in store.args[1:]])
-                if args[0].type.space == "local":  # its readers may well make the same test
-                    shadow = tuple(each for each in shadow if each.condition is self.algebra.true)
-                self._use(value, shadow)
-
-    def _stores_by_statement(self) -> dict[object, list[Value]]:
-        """One assignment of a struct or a swizzle is several stores."""
-        stores: dict[object, list[Value]] = {}
-        for item in walk(self.code.kernel.body):
-            if isinstance(item, Value) and item.op == "store":
-                stores.setdefault((item.origin, item.frame), []).append(item)
-        return stores
+        for operands in consumed(value, self._summary):
+            shadow = self._in_all(operands)
+            if value.op == "store" and value.args[0].type.space == "local" and value.args[0] not in operands:
+                # The readers of local memory may well make the same test.
+                shadow = tuple(each for each in shadow if each.condition is self.algebra.true)
+            self._use(value, shadow)
 
     def _in_all(self, values: Sequence[Value]) -> Shadow:
-        """A vector or a struct may well be stored with some parts unset, so only all of them count."""
+        """The part of the first value's shadow that all the others share."""
         first, *others = map(self._shadow, values)
         return tuple(
             each
@@ -402,11 +386,6 @@ def _bytes(start: int, size: int) -> int:
 
 def _leaves_loop(item: object) -> bool:
     return isinstance(item, Jump) and isinstance(item.target, Loop)
-
-
-def _combines(collective: str) -> bool:
-    """A broadcast or a shuffle may well take its value from the one work-item that set it."""
-    return "reduce" in collective or "scan" in collective
 
 
 def _distinct(shadow: Iterable[Unset]) -> Shadow:

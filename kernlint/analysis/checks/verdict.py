@@ -25,7 +25,7 @@ from kernlint.analysis.checks.group_races import group_races
 from kernlint.analysis.checks.halving import dropped_elements
 from kernlint.analysis.checks.races import races
 from kernlint.analysis.checks.uninitialised import never_written, uninitialised_reads
-from kernlint.analysis.summary import GROUP_FUNCTIONS, Summary
+from kernlint.analysis.summary import Summary
 from kernlint.analysis.symbolic.executor import run
 from kernlint.analysis.symbolic.slicing import Slice
 from kernlint.analysis.symbolic.solver import IMPOSSIBLE, Budget, Solver
@@ -72,7 +72,7 @@ def verdict(facts: Facts, launch: Launch, wave: int, may_be_ragged: bool) -> Ver
     size = launch.local_size
     if not subject.has_work or (size and prod(size) <= 0):
         return Verdict([], False, [])
-    if size is None and launch.global_size and subject.ignores_groups:
+    if size is None and launch.global_size and subject.summary.ignores_groups:
         size = launches.dividing_size(launch.global_size)
     if size and prod(size) > launches.LARGEST_CHECKED:
         return Verdict([], False, [GaveUp(None, None)])
@@ -164,18 +164,8 @@ class _Subject:
         self._trials: dict[Setup, _Trial] = {}
 
     @property
-    def synchronises(self) -> bool:
-        return bool(self.summary.accesses["local"] or self.summary.with_op(*GROUP_FUNCTIONS))
-
-    @property
     def has_work(self) -> bool:
-        return self.kernel.analysed and (self.synchronises or any(self.buffers[:2]))
-
-    @property
-    def ignores_groups(self) -> bool:
-        """Whether the kernel does the same at any group size."""
-        aware = self.summary.with_op("local_id", "local_size", "group_id", "num_groups")
-        return not (aware or self.synchronises or self.summary.uses_sub_groups)
+        return self.kernel.analysed and (self.summary.synchronises or any(self.buffers[:2]))
 
     @cached_property
     def buffers(self) -> Buffers:
