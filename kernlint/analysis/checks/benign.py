@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from functools import cache
 from itertools import product
 
 from kernlint.analysis.checks import footprints
 from kernlint.analysis.checks.base import writes
 from kernlint.analysis.symbolic import ranges
+from kernlint.analysis.symbolic.agreement import LaneInputs
 from kernlint.analysis.symbolic.algebra import Algebra
 from kernlint.analysis.symbolic.expressions import (
     ATOMIC_RESULT,
@@ -27,6 +28,7 @@ from kernlint.ir.nodes import Value
 from kernlint.ir.types import LONG, UNSIGNED, Scalar
 
 _ADDRESSES_PER_UNIT = 64
+_UNITS_PER_NODE = 4
 _MIXED = (-1,)  # the lanes of one store disagree
 
 
@@ -37,7 +39,10 @@ class StoredValues:
         self._budget = budget
         self._numbers: dict[object, int] = {}
         self._known: dict[tuple[object, int], int] = {}
-        self._stored: dict[Event, dict[int, tuple[int, ...]]] = {}
+        self._stored: dict[Event, dict[int, int]] = {}
+        self._common: dict[tuple[Event, int], tuple[int, ...]] = {}
+        self._inputs: dict[tuple[AffineExpr, ...], LaneInputs] = {}
+        self._is_abridged = cache(lambda values: any(each.is_abridged for each in symbols_in(*values)))
 
     def are_numbered(self, a: Event, b: Event) -> bool:
         """Whether `always_agree` has seen both stores before, so that asking it again is cheap."""
@@ -51,9 +56,7 @@ class StoredValues:
         aligned = a.offset.terms == b.offset.terms and not any(symbol.varying for symbol, _ in a.offset.terms)
         if aligned and a.size == b.size and self._agree_where_they_meet(a, b):
             return True
-        return a.operands != b.operands and any(
-            each.is_abridged for each in symbols_in(*a.operands, *b.operands)
-        )
+        return a.operands != b.operands and (self._is_abridged(a.operands) or self._is_abridged(b.operands))
 
     def _agree_where_they_meet(self, a: Event, b: Event) -> bool:
         """The two have the same symbols in their addresses, and the same size."""
@@ -61,46 +64,62 @@ class StoredValues:
         self._budget.spend((len(ours) + len(theirs)) // _ADDRESSES_PER_UNIT)
         if len({address % a.size for address in (*ours, *theirs)}) > 1:
             return False
-        return all(ours[each] == theirs[each] != _MIXED for each in ours.keys() & theirs.keys())
+        return all(self._agree(a, ours[each], b, theirs[each]) for each in ours.keys() & theirs.keys())
 
-    def _by_address(self, store: Event) -> dict[int, tuple[int, ...]]:
-        """What is stored at each address, less its symbols."""
+    def _by_address(self, store: Event) -> dict[int, int]:
+        """The lanes that store to each address, less its symbols."""
         if store not in self._stored:
             starts = footprints.starts(store.offset.vector, store.active.may_mask)
-            self._stored[store] = {
-                store.offset.constant + start: self._common_value(store, lanes)
-                for start, lanes in starts.items()
-            }
+            self._stored[store] = {store.offset.constant + start: lanes for start, lanes in starts.items()}
         return self._stored[store]
 
+    def _agree(self, a: Event, a_lanes: int, b: Event, b_lanes: int) -> bool:
+        if a.operands == b.operands and self._are_interchangeable(a, a_lanes | b_lanes):
+            return True
+        return self._common_value(a, a_lanes) == self._common_value(b, b_lanes) != _MIXED
+
     def _common_value(self, store: Event, lanes: int) -> tuple[int, ...]:
-        values = self._values(store, lanes)
-        first = next(values)
-        return first if all(each == first for each in values) else _MIXED
-
-    def _values(self, store: Event, lanes: int) -> Iterator[tuple[int, ...]]:
-        for lane in lanes_in(lanes if any(each.varying for each in store.operands) else lanes & -lanes):
-            yield tuple(self._number(operand, lane) for operand in store.operands)
-
-    def _number(self, node: AffineExpr | Predicate | Symbol, lane: int) -> int:
-        key = node, lane if node.varying else 0
-        self._budget.spend(1)
-        if key not in self._known:
-            self._known[key] = self._numbers.setdefault(self._shape(node, lane), len(self._numbers))
-        return self._known[key]
-
-    def _shape(self, node: AffineExpr | Predicate | Symbol, lane: int) -> object:
-        if isinstance(node, AffineExpr):
-            return node.known(lane), tuple(
-                sorted((self._number(symbol, lane), by) for symbol, by in node.terms)
+        if (store, lanes) not in self._common:
+            numbered = len(self._known)
+            values = (
+                tuple(self._of_expr(operand, lane) for operand in store.operands)
+                for lane in lanes_in(lanes & -lanes if self._are_interchangeable(store, lanes) else lanes)
             )
-        if isinstance(node, Predicate):
-            if node.must_mask >> lane & 1 or not node.may_mask >> lane & 1:
-                return bool(node.may_mask >> lane & 1)
-            return node.op, getattr(node, "type", None), *(self._number(arg, lane) for arg in node.args)
-        if not node.args:
+            first = next(values)
+            self._common[store, lanes] = first if all(each == first for each in values) else _MIXED
+            self._budget.spend(1 + _UNITS_PER_NODE * (len(self._known) - numbered))
+        return self._common[store, lanes]
+
+    def _are_interchangeable(self, store: Event, lanes: int) -> bool:
+        """Whether nothing that the stored values are computed from tells these lanes apart."""
+        if not lanes & lanes - 1:
+            return True
+        if store.operands not in self._inputs:
+            self._inputs[store.operands] = LaneInputs(*store.operands)
+            self._budget.spend(self._inputs[store.operands].size)
+        return self._inputs[store.operands].are_equal_in(lanes)
+
+    def _of_expr(self, expr: AffineExpr, lane: int) -> int:
+        terms = sorted([(self._of_node(symbol, lane), by) for symbol, by in expr.terms])
+        return self._numbers.setdefault((expr.known(lane), *terms), len(self._numbers))
+
+    def _of_node(self, node: Predicate | Symbol, lane: int) -> int:
+        key = node, lane if node.varying else 0
+        number = self._known.get(key)
+        if number is None:
+            number = self._known[key] = self._numbers.setdefault(self._shape(node, lane), len(self._numbers))
+        return number
+
+    def _shape(self, node: Predicate | Symbol, lane: int) -> object:
+        if isinstance(node, Predicate) and (node.must_mask >> lane & 1 or not node.may_mask >> lane & 1):
+            return bool(node.may_mask >> lane & 1)
+        if isinstance(node, Symbol) and not node.args:
             return ("lanes", node.attr.numbers[lane]) if node.op == "lanes" else (node, lane * node.varying)
-        return node.op, node.type, node.attr, *(self._number(arg, lane) for arg in node.args)
+        operands = [
+            self._of_expr(arg, lane) if isinstance(arg, AffineExpr) else self._of_node(arg, lane)
+            for arg in node.args
+        ]
+        return node.op, getattr(node, "type", None), getattr(node, "attr", None), *operands
 
 
 def store_different_values(algebra: Algebra, a: Event, b: Event, shift: int) -> Predicate:

@@ -50,6 +50,7 @@ _SMALL_INDEX = 4  # elements: all that can be assumed of an index that is loaded
 _FAR_BOUND = 64
 _MOST_SUGGESTED = 4
 _WORK_PER_PAIR = 15
+_WORK_PER_SYMBOL = 3  # that a substitution rewrites
 _NARROW_INDEX = 1 << 16
 
 Lanes = list[tuple[int, int]]
@@ -103,8 +104,11 @@ class Conflicts:
         self._group_counts = group_counts
         self._substitutions: dict[tuple[object, ...], tuple[Substitution, Substitution]] = {}
         self._is_laid_out_by_host = cache(pitches.is_laid_out_by_host)
+        self._guessed = cache(self._global_guesses)
+        self._extents = cache(self._extents_in)
         self._period = cache(lambda event: footprints.period(event.offset))
-        self._loaded_part = cache(_loaded_part)
+        self._counter_range = cache(ranges.of_counter)
+        self._is_loaded = cache(lambda event: bool(_loaded_part(event.offset).terms))
         self._stored = benign.StoredValues(check.solver.budget)
         self._arguments: dict[object, list[Symbol]] = {}
 
@@ -129,7 +133,7 @@ class Conflicts:
         open_ended = (each for each in (a, b) if each.summary and each.speculative)
         if not all(self._guess_sets_trip_count(each, a, b) for each in open_ended):
             return False
-        loaded = [each for each in (a, b) if self._loaded_part(each.offset).terms]
+        loaded = [each for each in (a, b) if self._is_loaded(each)]
         if not loaded or (are_aligned(a.offset, b.offset) and not self._group_counts):
             return True
         if len(loaded) == 2:
@@ -180,19 +184,13 @@ class Conflicts:
         first, second = map(self._arguments_in, own)
         if is_local and not first and not second:
             return [{}]
-        tests = [
-            literal
-            for each in (a, b)
-            for literal in each.active.literals
-            if literal.varying or literal.sources & GRID
-        ]
-        extents = list(dict.fromkeys(symbol for test in tests for symbol in self._arguments_in(test)))
-        others = [symbol for symbol in dict.fromkeys(first + second) if symbol not in extents]
+        extents = tuple(dict.fromkeys(self._extents(a.active) + self._extents(b.active)))
+        others = tuple(symbol for symbol in dict.fromkeys(first + second) if symbol not in extents)
         if is_local and self._only_selects_reads({*extents, *others}, a.buffer):
             return [{}]
         setup = self._check.trace.setup
         if not is_local:
-            return self._global_guesses(extents, others, {*first, *second})
+            return self._guessed(extents, others, frozenset(first + second))
         bounds = [each for each in extents if each not in first + second]
         for width in prod(setup.size), max(setup.size), 2:
             guesses = guessed_arguments(
@@ -209,8 +207,13 @@ class Conflicts:
                 return guesses
         return []
 
+    def _extents_in(self, guard: Predicate) -> list[Symbol]:
+        """The arguments that `guard` compares with the ids."""
+        tests = [literal for literal in guard.literals if literal.varying or literal.sources & GRID]
+        return [symbol for test in tests for symbol in self._arguments_in(test)]
+
     def _global_guesses(
-        self, extents: list[Symbol], others: list[Symbol], addressed: set[Symbol]
+        self, extents: Sequence[Symbol], others: Sequence[Symbol], addressed: frozenset[Symbol]
     ) -> list[dict[Symbol, int]]:
         """As if the launch just covered the data. Without a launch, the first group stands for all."""
         trace = self._check.trace
@@ -282,7 +285,9 @@ class Conflicts:
         algebra, a, b, view = self._algebra, earlier, later, None
         if start.fixed or self._group_counts:
             views = self._views(dict(start.fixed))
+            rewritten = views[0].work + views[1].work
             a, b, view = views[0].event(a), views[1].event(b), views[1]
+            self._check.solver.budget.spend(_WORK_PER_SYMBOL * (views[0].work + views[1].work - rewritten))
             extra = [Constraint(views[lane == SECOND].predicate(each), lane) for each, lane in extra]
         numbered = self._stored.are_numbered(
             a, b
@@ -405,7 +410,7 @@ class Conflicts:
         shifts = (
             None
             if any(symbol.varying for symbol, _ in terms)
-            else self._shifts(dict(minus(second, first).terms), gap, ours, theirs)
+            else self._shifts(dict(minus(second, first).terms), footprints.window(ours, theirs, gap), a, b)
         )
         if shifts is None:
             stride = gcd(*(factor for _, factor in terms))
@@ -419,8 +424,10 @@ class Conflicts:
         pairs = [(i, j) for i, j in dict.fromkeys(found) if same_lane_counts or i // apart != j // apart]
         return pairs[:_MOST_SUGGESTED]
 
-    def _shifts(self, factors: dict[Symbol, int], gap: int, a: Shape, b: Shape) -> list[int] | None:
-        """The values of a sum of uniform symbols that bring two accesses within reach; `None` if many do."""
+    def _shifts(
+        self, factors: dict[Symbol, int], window: ranges.Range, a: Event, b: Event
+    ) -> list[int] | None:
+        """The values of a sum of uniform symbols that lie in `window`; `None` if many do."""
         axes: list[tuple[int, ranges.Range]] = []
         same_place_means_same_group = bool(self._group_counts)
         for dimension in range(3) if self._group_counts else ():
@@ -431,8 +438,10 @@ class Conflicts:
             elif ours:
                 same_place_means_same_group = False
         between_groups = len(axes)
-        axes += [(factor, (symbol.low, symbol.high)) for symbol, factor in factors.items()]
-        solutions = footprints.sums_within(axes, footprints.window(a, b, gap))
+        axes += [
+            (factor, self._counter_range(symbol, a.active, b.active)) for symbol, factor in factors.items()
+        ]
+        solutions = footprints.sums_within(axes, window)
         if solutions is None:
             return None
         return [
@@ -461,5 +470,11 @@ def _is_bounded(event: Event) -> bool:
 
 def _without_common_terms(a: AffineExpr, b: AffineExpr) -> tuple[AffineExpr, AffineExpr]:
     """Two addresses without the terms that move both alike."""
-    common = AffineExpr(0, None, tuple(term for term in a.terms if term in b.terms and not term[0].varying))
-    return (minus(a, common), minus(b, common)) if common.terms else (a, b)
+    common = [term for term in a.terms if term in b.terms and not term[0].varying]
+    if not common:
+        return a, b
+    first, second = (
+        AffineExpr(constant, vector, tuple([term for term in terms if term not in common]))
+        for constant, vector, terms in (a, b)
+    )
+    return first, second

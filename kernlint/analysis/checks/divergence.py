@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernlint.analysis.checks.base import Accessor, Check, Fault, within_wave
+from kernlint.analysis.symbolic.agreement import LaneInputs
 from kernlint.analysis.symbolic.expressions import OPAQUE, TRUNCATED, Predicate
 from kernlint.analysis.symbolic.model import FIRST, SECOND, Constraint, Model
 from kernlint.analysis.symbolic.trace import Event, Trace
@@ -40,7 +41,11 @@ def _needs_every_lane(event: Event) -> bool:
 def _skipped(check: Check, event: Event) -> Fault | None:
     """Look for one lane that is active and one that is not."""
     active, absent = event.active, check.algebra.negation(event.active)
-    suggestions = _split_pairs(check.trace, event, active, absent) if active.varying else []
+    if not active.varying:
+        return None
+    if within_wave(event) and all(map(LaneInputs(active).are_equal_in, _peers(check.trace, event))):
+        return None
+    suggestions = _split_pairs(check.trace, event, active, absent)
     constraints = [Constraint(active, FIRST), Constraint(absent, SECOND), *_are_peers(check, event)]
     model = check.witness(event, constraints, None, suggestions) if suggestions else None
     if model is None:
@@ -70,11 +75,16 @@ def _are_peers(check: Check, event: Event) -> list[Constraint]:
     return [Constraint(check.algebra.same_block(check.trace.wave, SECOND), FIRST)]
 
 
-def _split_pairs(trace: Trace, event: Event, first: Predicate, second: Predicate) -> list[tuple[int, int]]:
-    """Lanes of one group or wave that may meet the two predicates. A wave that surely splits is preferred."""
+def _peers(trace: Trace, event: Event) -> list[int]:
+    """The lanes that take part in each call: a wave for a sub-group function, and otherwise the group."""
     algebra = trace.algebra
     width = trace.wave if within_wave(event) else algebra.count
-    waves = [algebra.all_lanes & (1 << width) - 1 << start for start in range(0, algebra.count, width)]
+    return [algebra.all_lanes & (1 << width) - 1 << start for start in range(0, algebra.count, width)]
+
+
+def _split_pairs(trace: Trace, event: Event, first: Predicate, second: Predicate) -> list[tuple[int, int]]:
+    """Lanes of one group or wave that may meet the two predicates. A wave that surely splits is preferred."""
+    waves = _peers(trace, event)
     waves = [
         lanes for lanes in waves if lanes & first.may_mask and lanes & second.may_mask and lanes & lanes - 1
     ]

@@ -120,6 +120,9 @@ def collisions(
 
     With a `stride`, either access may also be moved by any multiple of it.
     """
+    (a_low, a_bits), (b_low, b_bits) = pattern(*a), pattern(*b)
+    if not stride and a_bits and b_bits and not a_bits & shifted(b_bits, b_low + gap - a_low):
+        return []
     firsts, seconds = starts(*a[:2]), starts(*b[:2])
     step = gcd(a[2], b[2], gap, stride, *firsts, *seconds)
     if stride:
@@ -127,11 +130,21 @@ def collisions(
         for start, lanes in firsts.items():
             residues[start % stride] = residues.get(start % stride, 0) | lanes
         firsts = residues
-    found = []
-    for start, lanes in seconds.items():
-        for others in _lanes_within(firsts, start + gap + step - a[2], start + gap + b[2], step, stride):
-            if same_lane_counts or others != lanes or lanes & lanes - 1:
-                found.append((others, lanes))
+    shifts = range(gap + step - a[2], gap + b[2], step)
+    if not stride and a[2] + b[2] <= step * (len(firsts) + 1):
+        met = [
+            (firsts[at], lanes)
+            for start, lanes in seconds.items()
+            for by in shifts
+            if (at := start + by) in firsts
+        ]
+    else:
+        met = [
+            (others, lanes)
+            for start, lanes in seconds.items()
+            for others in _lanes_within(firsts, start + shifts.start, start + shifts.stop, step, stride)
+        ]
+    found = [(i, j) for i, j in met if same_lane_counts or i != j or j & j - 1]
     if not found:
         return []
     widest = max(

@@ -41,6 +41,7 @@ def group_races(check: Check) -> Iterator[Fault]:
     if counts == (1, 1, 1) or (not trace.setup.groups and _is_for_one_group(trace)):
         return
     conflicts_at = cache(partial(Conflicts, check))
+    coordinates, dimensions_in = cache(pitches.coordinates_of), cache(_group_dimensions)
     stated = set(symbols_in(*trace.assumptions))
     barriers = [event for event in trace.events if event.kind == "barrier"]
     indices = [event.index for event in barriers]
@@ -62,8 +63,8 @@ def group_races(check: Check) -> Iterator[Fault]:
                 return
             several = {0, 1, 2}
             if not trace.setup.groups and not relies_on_barrier:  # `sums[row]` suggests one group a row
-                several = _group_dimensions(write.offset) or several
-            several -= pitches.separated_dimensions(write, other, stated)
+                several = dimensions_in(write.offset) or several
+            several = several - pitches.separated_dimensions(write, other, stated, coordinates)
             x, y, z = (count if dimension in several else 1 for dimension, count in enumerate(counts))
             conflict = conflicts_at((x, y, z)).find(write, other) if x * y * z > 1 else None
             if conflict and not _is_benign(trace, conflict):

@@ -7,7 +7,7 @@ solver most questions about strided data.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from kernlint.analysis.symbolic.expressions import (
     ARGUMENT,
@@ -41,12 +41,14 @@ def is_laid_out_by_host(offset: AffineExpr) -> bool:
     )
 
 
-def separated_dimensions(a: Event, b: Event, stated: Collection[Symbol]) -> set[int]:
+def separated_dimensions(
+    a: Event, b: Event, stated: Collection[Symbol], coordinates: Callable[[Event], dict[Pitch, AffineExpr]]
+) -> set[int]:
     """The dimensions in which a pitch keeps the accesses of different groups apart.
 
-    The `stated` arguments are not the host's free choice.
+    The `stated` arguments are not the host's free choice. `coordinates` is a cache of `coordinates_of`.
     """
-    ours, theirs = _coordinates(a.offset), _coordinates(b.offset)
+    ours, theirs = coordinates(a), coordinates(b)
     found = set()
     for pitch, first in ours.items():
         second = theirs.get(pitch, ZERO)
@@ -60,9 +62,9 @@ def separated_dimensions(a: Event, b: Event, stated: Collection[Symbol]) -> set[
     return found
 
 
-def _coordinates(offset: AffineExpr) -> dict[Pitch, AffineExpr]:
+def coordinates_of(access: Event) -> dict[Pitch, AffineExpr]:
     coordinates: dict[Pitch, AffineExpr] = {}
-    for symbol, factor in offset.terms:
+    for symbol, factor in access.offset.terms:
         factors = list(_factors(symbol))
         pitch = [each for each in factors if _is_setting(each.expr)]
         rest = [each for each in factors if each not in pitch]

@@ -23,7 +23,6 @@ from kernlint.analysis.symbolic.expressions import (
     AffineExpr,
     Predicate,
     Symbol,
-    minus,
     symbols_in,
 )
 from kernlint.analysis.symbolic.model import FIRST, Constraint, Model
@@ -51,7 +50,7 @@ def _first_fault(check: Check, events: list[Event]) -> Iterator[Fault]:
     for event in events:
         assert event.buffer is not None and isinstance(event.item, Value)
         start, end = 0, int(check.limits[event.buffer])
-        member = member_bytes(event.item, events[0].buffer or event.buffer)
+        member = member_bytes(event.item, event.buffer)
         low, high = reach(event.offset, event.active)
         if member and start <= low and high + event.size <= end:
             start, end = member
@@ -79,21 +78,12 @@ def _reach_of_symbol(symbol: Symbol, guard: Predicate) -> ranges.Range:
     """A loop's counter is bounded by a test against anything that is bounded itself."""
     low, high = ranges.under_guard(((symbol, 1),), guard)
     for literal in guard.literals if symbol.op == "input" and symbol.sources in (TRIP, GRID) else ():
-        if negative := _negative_side(literal):
+        if negative := ranges.negative_side(literal):
             factor = dict(negative.terms).get(symbol, 0)
             rest = negative._replace(terms=tuple(term for term in negative.terms if term[0] is not symbol))
             if factor > 0 and isfinite(least := ranges.as_stated(rest)[0]):
                 high = min(high, (-least - 1) // factor)
     return low, high
-
-
-def _negative_side(literal: Predicate) -> AffineExpr | None:
-    """The expression that is negative where an integer inequality holds."""
-    test = literal.args[0] if literal.op == "not" else literal
-    if test.op != "lt" or test.type.kind != "int":
-        return None
-    left, right = test.args
-    return minus(left, right) if literal is test else minus(minus(right, left), AffineExpr(1))
 
 
 def _is_expected(check: Check, event: Event, harmless: set[Predicate]) -> bool:
@@ -142,7 +132,7 @@ def _compares_floats(literal: Predicate) -> bool:
 
 def _tests_bounded_value(literal: Predicate) -> bool:
     """Whether it is a test such as `k < min(n, 8)`, whose limit the code chose."""
-    side = _negative_side(literal)
+    side = ranges.negative_side(literal)
     return bool(side and all(map(isfinite, ranges.as_stated(side)[:1])))
 
 

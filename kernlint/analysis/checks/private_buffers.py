@@ -1,8 +1,9 @@
 """Which private variables in memory are worth executing the accesses of.
 
 Most private arrays are indexed by the counters of plain loops, and are filled before they are read. One walk
-shows that, by interval arithmetic and a definite-assignment analysis. The walk keeps the bytes that every path
-has stored to. Inside a loop these are relative to its counter, and its end turns them into those of all trips.
+shows that, by interval arithmetic and a definite-assignment analysis. The walk keeps the bytes that every
+path has stored to. Inside a loop these are relative to its counter. At the loop's end they become the bytes
+of all its trips.
 """
 
 from __future__ import annotations

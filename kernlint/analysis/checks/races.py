@@ -9,6 +9,7 @@ may hide the others.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from kernlint.analysis.checks import benign, footprints
@@ -16,7 +17,7 @@ from kernlint.analysis.checks.base import Check, Fault, Kind, is_copy, writes
 from kernlint.analysis.checks.conflicts import Conflict, Conflicts, is_comparable
 from kernlint.analysis.checks.intervals import Intervals, PendingAccess
 from kernlint.analysis.symbolic.model import FIRST, SECOND, Constraint
-from kernlint.analysis.symbolic.trace import Event
+from kernlint.analysis.symbolic.trace import Event, Iteration
 
 _WIDEST_WAVE = 64
 _WORK_PER_CANDIDATE = 4
@@ -42,6 +43,8 @@ class _Races:
             each.loop for event in events if event.kind in _SYNCHRONISING for each in event.iterations()
         }
         self._by_pair: dict[Any, Fault] = {}
+        self._widest: dict[Kind, int] = {}  # of each kind that has enough races
+        self._summaries = cache(self._summaries_with_barriers)
         intervals = Intervals(check.trace)
         for event in check.racing_events():
             if event.kind in _SYNCHRONISING:
@@ -70,12 +73,15 @@ class _Races:
         intervals.add(access, writing)
 
     def _may_race(self, a: Event, b: Event) -> bool:
-        atomic = all(each.kind == "atomic" or each.item in self._expected_loads for each in (a, b))
+        expected = self._expected_loads
+        atomic = (a.kind == "atomic" or a.item in expected) and (b.kind == "atomic" or b.item in expected)
         if atomic or not self._check.wants(a, b) or (is_copy(a) and is_copy(b)):
             return False
         # The iterations between a summary and the rest are not in the trace, and nor are their barriers.
-        ours, theirs = ({each for each in event.iterations() if each.summary} for event in (a, b))
-        return not any(each.loop in self._barrier_loops for each in ours ^ theirs)
+        return self._summaries(a) == self._summaries(b)
+
+    def _summaries_with_barriers(self, event: Event) -> list[Iteration]:
+        return [each for each in event.iterations() if each.summary and each.loop in self._barrier_loops]
 
     def _compare(self, first: PendingAccess, b: Event) -> None:
         a, weak = first.event, first.weak_barrier.item if first.weak_barrier else None
@@ -85,17 +91,16 @@ class _Races:
         needs_widest = is_local and not weak and self._check.only is None
         if known and (_span(known.lockstep) > _WIDEST_WAVE or not needs_widest):
             return
-        unordered = self._no_barrier_between(first, b)
-        if unordered is None:
-            return
         kind: Kind = "fence" if weak else "race" if is_local else "global-race"
         # The two lanes must lie in different blocks of this size.
         block_size = max(known.lockstep if known else 1, self._check.trace.wave if first.wave_ordered else 1)
-        alike = [each for each in self._by_pair.values() if each.kind == kind]
-        if len(alike) >= _ENOUGH_RACES and self._check.only is None:
-            block_size = max(_span(each.lockstep) for each in alike)
+        if kind in self._widest:
+            block_size = self._widest[kind]
             if not needs_widest or block_size > _WIDEST_WAVE:  # only a wider race would add anything
                 return
+        unordered = self._no_barrier_between(first, b)
+        if unordered is None:
+            return
         while block_size < self._check.algebra.count or is_copy(a) or is_copy(b):
             conflict = self._conflicts.find(a, b, unordered, block_size)
             if conflict is None or self._is_benign(conflict):
@@ -103,6 +108,9 @@ class _Races:
             lanes = conflict.model.lanes
             block_size = 0 if _defeats_lockstep(a, b) else footprints.wave_holding(*lanes)
             self._by_pair[pair] = conflict.fault(kind)._replace(through=weak, lockstep=block_size)
+            alike = [each for each in self._by_pair.values() if each.kind == kind]
+            if len(alike) >= _ENOUGH_RACES and self._check.only is None:
+                self._widest[kind] = max(_span(each.lockstep) for each in alike)
             if _span(block_size) > _WIDEST_WAVE and needs_widest:
                 self._check.thorough = False
             if _span(block_size) > _WIDEST_WAVE or not needs_widest:

@@ -63,15 +63,33 @@ def _local_accesses(check: Check, events: Sequence[Event]) -> Iterator[tuple[Buf
             yield event.buffer, event
 
 
-def _written_meanwhile(events: Sequence[Event], read: Event) -> int:
-    """What is filled after a read and before the next barrier, other than by the reader itself."""
-    written = 0
-    for event in islice(events, read.index + 1, None):
-        if event.kind in ("barrier", "wait"):
-            break
-        if event.buffer is read.buffer and event.offset != read.offset and _fills(event):
-            written |= footprints.covered(event)
-    return written
+class _LaterFills:
+    """The fills of each barrier interval, which are gathered when a read first asks."""
+
+    def __init__(self, events: Sequence[Event]) -> None:
+        self._events = events
+        self._interval = range(0)
+        self._latest: dict[tuple[Buffer | None, AffineExpr, int, int], Event] = {}
+
+    def written_meanwhile(self, read: Event) -> int:
+        """What is filled after a read and before the next barrier, other than by the reader itself."""
+        if read.index not in self._interval:
+            self._gather(read.index)
+        written = 0
+        for (buffer, offset, _, _), fill in self._latest.items():
+            if buffer is read.buffer and fill.index > read.index and offset != read.offset:
+                written |= footprints.covered(fill)
+        return written
+
+    def _gather(self, start: int) -> None:
+        self._latest, end = {}, start + 1
+        for event in islice(self._events, end, None):
+            if event.kind in ("barrier", "wait"):
+                break
+            end += 1
+            if event.buffer and event.buffer.space == "local" and _fills(event):
+                self._latest[event.buffer, event.offset, event.size, event.active.may_mask] = event
+        self._interval = range(start, end)
 
 
 # Case 1
@@ -80,14 +98,14 @@ def _written_meanwhile(events: Sequence[Event], read: Event) -> int:
 def never_written(check: Check, events: Sequence[Event] | None = None) -> Iterator[Fault]:
     events = events or check.trace.events
     whole = {buffer: (1 << int(min(limit, footprints.SPAN))) - 1 for buffer, limit in check.limits.items()}
-    unwritten, reported = dict(whole), set()
+    unwritten, reported, later = dict(whole), set(), _LaterFills(events)
     for buffer, event in _local_accesses(check, events):
         if unwritten[buffer] and reads(event) and event.can_witness and event.item not in reported:
             untouched = unwritten[buffer] == whole[buffer]
             missing = (
                 footprints.covered(event) & unwritten[buffer] if untouched or not event.speculative else 0
             )
-            missing = missing and missing & ~_written_meanwhile(events, event)
+            missing = missing and missing & ~later.written_meanwhile(event)
             if missing and (fault := _read_of(check, event, missing, untouched)):
                 reported.add(event.item)
                 yield fault._replace(untouched=untouched)
@@ -142,21 +160,22 @@ def _skipped_stores(check: Check) -> Iterator[Fault]:
     written: dict[Buffer, int] = {}
     guarded: dict[Buffer, list[Event]] = {}
     harmless: dict[object, bool] = {}
+    later = _LaterFills(trace.events)
     for buffer, event in _local_accesses(check, trace.events):
         if guarded.get(buffer) and reads(event) and _is_plain(event):
             doubtful = footprints.covered(event) & ~written.get(buffer, 0)
             if doubtful and event.item not in harmless:
                 harmless[event.item] = _may_be_dropped(trace, event)
-            doubtful = (
-                0 if harmless.get(event.item, True) else doubtful & ~_written_meanwhile(trace.events, event)
-            )
+            doubtful = 0 if harmless.get(event.item, True) else doubtful & ~later.written_meanwhile(event)
             for offset in _samples(doubtful, event.size):
                 if fault := _read_of_gap(check, event, guarded[buffer], offset - offset % event.size):
                     yield fault
                     return
-        if _fills(event) and event.kind == "store" and _is_plain(event) and _is_guarded(trace, event):
+        if not _fills(event):
+            continue
+        if event.kind == "store" and _is_plain(event) and _is_guarded(trace, event):
             guarded.setdefault(buffer, []).append(event)
-        elif _fills(event):
+        else:
             written[buffer] = written.get(buffer, 0) | footprints.covered(event)
 
 

@@ -105,6 +105,9 @@ def _for_unknown_size(subject: _Subject) -> Verdict:
         return Verdict([], True, [GaveUp(None, None)])
     if not first.faults and not any(each.check for each in first.gave_up):
         return Verdict([], True, first.gave_up)
+    if subject.summary.ignores_groups and len(subject.dimensions) == 1 and not first.trace.assumptions:
+        # The size only says how far apart the work-items of a group are, so the smallest clears the most.
+        sizes = list(dict.fromkeys((sizes[0], min(sizes, key=prod))))
     try:
         trials = [trial for trial in subject.trials(sizes) if trial.is_allowed]
     except _BudgetSpentError:  # no other size could confirm a fault

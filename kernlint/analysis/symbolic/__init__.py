@@ -7,5 +7,6 @@ A *lane* is a work-item, numbered as hardware packs them: x first, then y, then 
 - `slicing` keeps the code that feeds addresses, tests and barriers. `executor` and `instructions` run it.
 - `trace`: the launch that is run, and the accesses, barriers and branches that result.
 - `substitution` rewrites a trace for guessed arguments, or as a second group sees it.
-- `solver` finds a `model`, which gives each unknown a number. It uses `search` first, and then `smt`.
+- `solver` finds a `model`, which gives each unknown a number. It tries `refutation`, then `search`, and
+  then `smt`. `agreement` shows that lanes compute the same.
 """

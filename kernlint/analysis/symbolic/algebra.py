@@ -101,10 +101,16 @@ class Algebra(PredicateBuilder):
     def _new(self, op: str, type: Scalar, args: tuple[Any, ...], attr: Any) -> Symbol:
         self._made += 1
         symbol = Symbol(op, type, args, attr, self._made)
+        sources, varying, depth = 0, False, -1
         for arg in args:
-            symbol.sources |= arg.sources
-            symbol.varying = symbol.varying or arg.varying
-            symbol.depth = max(symbol.depth, arg.depth + 1)
+            if isinstance(arg, Predicate):
+                sources, varying, depth = sources | arg.sources, varying or arg.varying, max(depth, arg.depth)
+                continue
+            varying, depth = varying or arg.vector is not None, depth if depth > 0 else 0
+            for inner, _ in arg.terms:  # one loop is much quicker than the three properties of `arg`
+                sources, varying = sources | inner.sources, varying or inner.varying
+                depth = depth if depth > inner.depth else inner.depth
+        symbol.sources, symbol.varying, symbol.depth = sources, varying, depth + 1
         if type.kind == "int":
             symbol.low = type.low if type.bits < 32 or not type.signed else -inf
             symbol.high = type.high if type.bits < 32 else inf

@@ -127,11 +127,11 @@ class AffineExpr(NamedTuple):
 
     @property
     def varying(self) -> bool:
-        return self.vector is not None or any(symbol.varying for symbol, _ in self.terms)
+        return self.vector is not None or True in [symbol.varying for symbol, _ in self.terms]
 
     @property
     def depth(self) -> int:
-        return max([symbol.depth for symbol, _ in self.terms], default=0)
+        return max([symbol.depth for symbol, _ in self.terms]) if self.terms else 0
 
     @property
     def symbol(self) -> Symbol | None:
@@ -203,6 +203,8 @@ def times(expr: AffineExpr, factor: int) -> AffineExpr:
 
 
 def minus(a: AffineExpr, b: AffineExpr) -> AffineExpr:
+    if b.vector is None and not b.terms:
+        return AffineExpr(a.constant - b.constant, a.vector, a.terms)
     return plus(a, times(b, -1))
 
 
@@ -229,7 +231,7 @@ def nodes_in(*roots: AffineExpr | Predicate) -> list[Symbol | Predicate]:
     found: dict[Symbol | Predicate, None] = {}
     queue = list(roots)
     for each in queue:
-        for node in (each,) if isinstance(each, Predicate) else (symbol for symbol, _ in each.terms):
+        for node, _ in ((each, 1),) if isinstance(each, Predicate) else each.terms:
             if node not in found:
                 found[node] = None
                 queue += node.args

@@ -59,7 +59,7 @@ class Model:
         self.lanes = 0, 0  # of `FIRST` and `SECOND`
         self.needed: list[tuple[Symbol, Any]] = []  # of a witness: the inputs whose numbers matter
         self.work = 0  # the symbols evaluated so far
-        self._memo: dict[tuple[Any, int], Any] = {}
+        self._memo: dict[object, Any] = {}
         self._read: dict[Any, tuple[Symbol, Any]] = {}
 
     def variant(self, lanes: tuple[int, int], size: int | None = None) -> Model:
@@ -80,12 +80,14 @@ class Model:
     def number(self, expr: AffineExpr, lane: int) -> Any:
         """The value of `expr` in `lane`. `None` if it depends on something opaque, or is undefined."""
         lane = lane if lane >= 0 else self.lanes[~lane]
-        total = expr.known(lane)
-        for symbol, factor in expr.terms:
-            key = symbol, lane if symbol.varying else 0
-            if key not in self._memo:
-                self._memo[key] = self._evaluate(symbol, lane)
-            number = self._memo[key]
+        (total, vector, terms), memo = expr, self._memo
+        if vector:
+            total += vector.numbers[lane]
+        for symbol, factor in terms:
+            key = (symbol, lane) if symbol.varying else symbol
+            number = memo.get(key)
+            if number is None and key not in memo:
+                number = memo[key] = self._evaluate(symbol, lane)
             if number is None:
                 return None
             total += number * factor
@@ -129,7 +131,8 @@ class Model:
                     return False
                 result = result and holds
             return result
-        a, b = (self._as_type(side, predicate.type, lane) for side in predicate.args)
+        (left, right), type = predicate.args, predicate.type
+        a, b = self._as_type(left, type, lane), self._as_type(right, type, lane)
         return None if a is None or b is None else bool(a < b if predicate.op == "lt" else a == b)
 
     def _as_type(self, expr: AffineExpr, type: Scalar, lane: int) -> Any:
@@ -152,6 +155,9 @@ class Model:
             return self.number(symbol.args[0], symbol.attr)
         if op in ("lanes", "const", "opaque"):
             return symbol.attr.numbers[lane] if op == "lanes" else symbol.attr if op == "const" else None
+        if type.kind == "float" and len(symbol.args) == 2 and op != "math":  # the commonest in long chains
+            a, b = self.number(symbol.args[0], lane), self.number(symbol.args[1], lane)
+            return None if a is None or b is None else evaluate(op, type, a, b)
         exact = op == "math" or (op == "mul" and type.kind == "int")
         source = symbol.attr if op == "convert" else type
         numbers = [

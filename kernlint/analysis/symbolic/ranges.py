@@ -19,11 +19,13 @@ from kernlint.analysis.symbolic.expressions import (
     GRID,
     LOCAL,
     MACRO,
+    ONE,
     TRIP,
     AffineExpr,
     Predicate,
     Symbol,
     Terms,
+    is_size_arithmetic,
     minus,
     nodes_in,
     symbols_in,
@@ -60,7 +62,10 @@ def of_terms(terms: Terms, of_symbol: Callable[[Symbol], Range] = _own) -> Range
 
 def of_expr(expr: AffineExpr, of_symbol: Callable[[Symbol], Range] = _own) -> Range:
     constant, vector, terms = expr
-    low, high = of_terms(terms, of_symbol) if terms else (0, 0)
+    if len(terms) == 1 and terms[0][1] == 1:
+        low, high = of_symbol(terms[0][0])
+    else:
+        low, high = of_terms(terms, of_symbol) if terms else (0, 0)
     if vector:
         return low + constant + vector.low, high + constant + vector.high
     return low + constant, high + constant
@@ -110,6 +115,37 @@ def under_guard(terms: Terms, guard: Predicate) -> Range:
     return low, high
 
 
+def of_counter(symbol: Symbol, *guards: Predicate) -> Range:
+    """The range of a symbol. That of a loop's counter is narrowed by the tests of it alone in `guards`."""
+    low, high = _own(symbol)
+    is_counter = symbol.op == "input" and symbol.sources == TRIP
+    for literal in (each for guard in guards for each in guard.literals) if is_counter else ():
+        negative = negative_side(literal)
+        if negative and len(negative.terms) == 1 and (factor := dict(negative.terms).get(symbol, 0)) > 0:
+            test = literal.args[0] if literal.op == "not" else literal
+            if not any(may_wrap(side, test.type) for side in test.args):
+                high = min(high, (-1 - of_expr(negative._replace(terms=()))[0]) // factor)
+    return low, high
+
+
+def negative_side(literal: Predicate) -> AffineExpr | None:
+    """The expression that is negative where an integer inequality holds."""
+    test = literal.args[0] if literal.op == "not" else literal
+    if test.op != "lt" or test.type.kind != "int":
+        return None
+    left, right = test.args
+    return minus(left, right) if literal is test else minus(minus(right, left), ONE)
+
+
+def may_wrap(expr: AffineExpr, type: Scalar) -> bool:
+    """Whether `expr` may stand for another number in `type`. In a witness, no size overflows."""
+    if type.kind != "int":
+        return True
+    low, high = of_expr(expr)
+    is_size = type.bits >= 32 and is_size_arithmetic(expr) and (type.signed or low >= 0)
+    return not (is_size or type.low <= low <= high <= type.high)
+
+
 def _ratio(terms: Terms, others: Terms) -> int | None:
     """What `others` must be multiplied by to give `terms`."""
     ratio = terms[0][1] // others[0][1] if others else 0
@@ -126,7 +162,8 @@ class Domains:
     def __init__(self, predicates: Sequence[Predicate], assumptions: Sequence[Predicate]) -> None:
         self._assumed = set(symbols_in(*assumptions))
         self._unusual: set[Symbol | None] = set()
-        for node in nodes_in(*predicates):
+        self.nodes = nodes_in(*predicates)
+        for node in self.nodes:
             if isinstance(node, Predicate) and node.op in ("lt", "eq") and not node.varying:
                 for one, other in node.args, node.args[::-1]:
                     number = signed(other.constant, node.type)
@@ -181,6 +218,8 @@ def of_binary(op: str, type: Scalar, a: Range, b: Range) -> Range:
     if op == "sub":
         return a_low - b_high, a_high - b_low
     if op == "mul":
+        if a == ANY == b:
+            return ANY
         corners = [x * y if x and y else 0 for x in a for y in b]
         return min(corners), max(corners)
     return _integer(op, a, b) if type.kind == "int" else ANY

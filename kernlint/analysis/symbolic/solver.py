@@ -9,7 +9,7 @@ meet these constraints and everything that the host is known to do? There are th
 
 The steps go from cheap to costly:
 
-1. The lane masks of the predicates may already rule it out.
+1. `refutation` may already rule it out, by the lane masks of the predicates or by unit propagation.
 2. `search` tries concrete numbers, for the work-items that the check suggests. Most questions end here.
 3. `smt` asks z3 about all work-items at once, within a fixed number of steps.
 
@@ -35,8 +35,9 @@ from kernlint.analysis.symbolic.expressions import (
     nodes_in,
     symbols_in,
 )
-from kernlint.analysis.symbolic.model import FIRST, LARGE, SECOND, Constraint, Model
+from kernlint.analysis.symbolic.model import LARGE, Constraint, Model
 from kernlint.analysis.symbolic.ranges import Domains
+from kernlint.analysis.symbolic.refutation import Refutation
 from kernlint.analysis.symbolic.search import search
 from kernlint.analysis.symbolic.smt import Z3, Formula
 from kernlint.analysis.symbolic.trace import Trace
@@ -78,6 +79,8 @@ class Solver:
         self.trace = trace
         self.budget = budget or Budget()
         self._answers: dict[Any, NoWitness] = {}
+        self._refutation = Refutation(trace.algebra.all_lanes)
+        self._assumed = set(symbols_in(*trace.assumptions))
 
     def solve(
         self,
@@ -96,23 +99,26 @@ class Solver:
         if key in self._answers:
             return self._answers[key]
         literals = asked + _literals(self._assumptions(asked))
-        if _plainly_impossible(literals):
+        if self._refutation.refutes(literals):
             return IMPOSSIBLE
         if not self.budget.spend(_WORK_TO_START + _WORK_PER_LITERAL * len(literals)):
             return GAVE_UP
         domains = Domains([each.predicate for each in literals], self.trace.assumptions)
+        self.budget.spend(len(domains.nodes))
         start = self._with_guesses_fixed(start, literals, domains)
         answer: Answer | None = self._search(literals, start, suggestions, domains)
         answer = answer or (self._decide(literals, start, domains) if thorough else GAVE_UP)
         if isinstance(answer, Model):
+            searched = answer.work
             _minimise(answer, asked, literals, domains)
+            self.budget.spend(answer.work - searched)
         else:
             self._answers[key] = answer
         return answer
 
     def start_from(self, numbers: dict[Symbol, int]) -> Answer:
         """A start that fixes inputs at these numbers, or at others where the assumptions demand it."""
-        assumed = set(symbols_in(*self.trace.assumptions))
+        assumed = self._assumed
         if assumed.isdisjoint(numbers):
             return Model(fixed=numbers)
         start = Model(fixed={symbol: numbers[symbol] for symbol in numbers if symbol not in assumed})
@@ -136,7 +142,7 @@ class Solver:
         Such a macro most likely stands for the group size.
         """
         predicates = [each.predicate for each in literals]
-        guessed = [each for each in symbols_in(*predicates) if each.counts_groups]
+        guessed = [each for each in domains.nodes if isinstance(each, Symbol) and each.counts_groups]
         varying = [each for each in predicates if each.varying and each.sources & MACRO]
         for node in nodes_in(*varying):
             if isinstance(node, Predicate) and node.varying and node.op in ("lt", "eq"):
@@ -181,16 +187,6 @@ def _literals(constraints: Iterable[Constraint]) -> list[Constraint]:
         parts = (*predicate.args, predicate) if predicate.op == "and" else (predicate,)
         split.update((Constraint(part, lane if part.varying else 0), None) for part in parts)
     return list(split)
-
-
-def _plainly_impossible(literals: list[Constraint]) -> bool:
-    present = set(literals)
-    possible = {FIRST: -1, SECOND: -1}
-    for predicate, lane in literals:
-        possible[lane] = possible.get(lane, 1 << max(lane, 0)) & predicate.may_mask
-        if not possible[lane] or (predicate.opposite, lane) in present:
-            return True
-    return False
 
 
 def _minimise(model: Model, asked: list[Constraint], literals: list[Constraint], domains: Domains) -> None:

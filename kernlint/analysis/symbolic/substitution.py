@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from copy import copy
-from functools import reduce
 from typing import Any
 
 from kernlint.analysis.symbolic.algebra import Algebra, wrapped
@@ -38,6 +37,7 @@ class Substitution:
     ) -> None:
         self._algebra = algebra
         self._other_group = other_group
+        self.work = 0  # the symbols rewritten so far
         self._done: dict[Any, Any] = dict(values.items())
 
     def event(self, event: Event) -> Event:
@@ -49,8 +49,13 @@ class Substitution:
         return done
 
     def expr(self, expr: AffineExpr) -> AffineExpr:
-        terms = [times(self._symbol(symbol), factor) for symbol, factor in expr.terms]
-        return reduce(plus, terms, expr._replace(terms=()))
+        constant, vector, terms = expr
+        if len(terms) == 1 and not constant and vector is None:
+            return times(self._symbol(terms[0][0]), terms[0][1])
+        total = AffineExpr(constant, vector)
+        for symbol, factor in terms:
+            total = plus(total, times(self._symbol(symbol), factor))
+        return total
 
     def predicate(self, predicate: Predicate) -> Predicate:
         if predicate not in self._done:
@@ -68,6 +73,7 @@ class Substitution:
     def _symbol(self, symbol: Symbol) -> AffineExpr:
         if symbol not in self._done:
             self._done[symbol] = self._rebuilt(symbol)
+            self.work += 1
         done: AffineExpr = self._done[symbol]
         return done
 

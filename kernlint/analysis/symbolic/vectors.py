@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import repeat
+from math import prod
 from operator import add, eq, lt, mul, sub
 from typing import Any, TypeVar
 
@@ -76,7 +77,8 @@ def scaled(vector: LaneVector, factor: int) -> LaneVector | None:
 @memoised
 def coordinate(size: tuple[int, int, int], dimension: int, count: int) -> LaneVector | None:
     """`get_local_id(dimension)` of the first `count` lanes."""
-    return _interned(tuple(position(size, lane)[dimension] for lane in range(count)))
+    run, side = prod(size[:dimension]), size[dimension]
+    return _interned(tuple([lane // run % side for lane in range(count)]))
 
 
 def position(size: tuple[int, int, int], lane: int) -> tuple[int, int, int]:
