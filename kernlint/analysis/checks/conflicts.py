@@ -37,7 +37,6 @@ from kernlint.analysis.symbolic.expressions import (
     arguments_in,
     minus,
     symbols_in,
-    times,
 )
 from kernlint.analysis.symbolic.model import FIRST, SECOND, Constraint, Model
 from kernlint.analysis.symbolic.substitution import Substitution
@@ -49,6 +48,7 @@ from kernlint.ir.types import LONG, ULONG
 _SMALL_INDEX = 4  # elements: all that can be assumed of an index that is loaded and never bounded
 _FAR_BOUND = 64
 _MOST_SUGGESTED = 4
+_FEW_SHIFTS = 12
 _WORK_PER_PAIR = 15
 _WORK_PER_SYMBOL = 3  # that a substitution rewrites
 _NARROW_INDEX = 1 << 16
@@ -104,6 +104,7 @@ class Conflicts:
         self._group_counts = group_counts
         self._substitutions: dict[tuple[object, ...], tuple[Substitution, Substitution]] = {}
         self._is_laid_out_by_host = cache(pitches.is_laid_out_by_host)
+        self._group_id = cache(self._new_group_id)
         self._guessed = cache(self._global_guesses)
         self._extents = cache(self._extents_in)
         self._period = cache(lambda event: footprints.period(event.offset))
@@ -271,7 +272,7 @@ class Conflicts:
             self._substitutions[key] = first, second
         return self._substitutions[key]
 
-    def _group_id(self, dimension: int, work_item: int) -> AffineExpr:
+    def _new_group_id(self, dimension: int, work_item: int) -> AffineExpr:
         assert self._group_counts is not None
         known = self._check.trace.group_ids.get(dimension)
         last = min(self._group_counts[dimension] - 1, known.high if known else inf)
@@ -405,13 +406,12 @@ class Conflicts:
         ours: Shape = first.vector, a.active.may_mask, a.size or 1
         theirs: Shape = second.vector, b.active.may_mask, b.size or 1
         same_lane_counts = bool(self._group_counts) or is_copy(a) or is_copy(b)
-        terms = (*second.terms, *times(first, -1).terms)
+        terms = (*second.terms, *first.terms)
         gap = second.constant - first.constant
-        shifts = (
-            None
-            if any(symbol.varying for symbol, _ in terms)
-            else self._shifts(dict(minus(second, first).terms), footprints.window(ours, theirs, gap), a, b)
-        )
+        shifts = None
+        if not any(symbol.varying for symbol, _ in terms):
+            factors = dict(minus(AffineExpr(0, None, second.terms), AffineExpr(0, None, first.terms)).terms)
+            shifts = self._shifts(factors, (a.active, b.active), (ours, theirs), gap)
         if shifts is None:
             stride = gcd(*(factor for _, factor in terms))
             found = footprints.collisions(ours, theirs, gap, same_lane_counts, stride)
@@ -425,9 +425,9 @@ class Conflicts:
         return pairs[:_MOST_SUGGESTED]
 
     def _shifts(
-        self, factors: dict[Symbol, int], window: ranges.Range, a: Event, b: Event
+        self, factors: dict[Symbol, int], guards: Sequence[Predicate], shapes: tuple[Shape, Shape], gap: int
     ) -> list[int] | None:
-        """The values of a sum of uniform symbols that lie in `window`; `None` if many do."""
+        """The values of a sum of uniform symbols that bring two accesses within reach; `None` if many do."""
         axes: list[tuple[int, ranges.Range]] = []
         same_place_means_same_group = bool(self._group_counts)
         for dimension in range(3) if self._group_counts else ():
@@ -438,10 +438,13 @@ class Conflicts:
             elif ours:
                 same_place_means_same_group = False
         between_groups = len(axes)
-        axes += [
-            (factor, self._counter_range(symbol, a.active, b.active)) for symbol, factor in factors.items()
-        ]
-        solutions = footprints.sums_within(axes, window)
+        axes += [(factor, self._counter_range(symbol, *guards)) for symbol, factor in factors.items()]
+        window = footprints.window(*shapes, gap)
+        solutions = footprints.sums_within(axes, window, _FEW_SHIFTS)
+        if solutions is None:  # the distances between all lanes take a while to list, but rule out most
+            is_bounded = sum(not isfinite(high - low) for _, (low, high) in axes) < 2
+            keep = footprints.can_meet(*shapes, gap) if is_bounded else None
+            solutions = footprints.sums_within(axes, window, keep=keep)
         if solutions is None:
             return None
         return [

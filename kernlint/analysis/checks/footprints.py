@@ -6,7 +6,8 @@ the caller.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from math import ceil, floor, gcd
 
 from kernlint.analysis.symbolic import ranges
@@ -17,6 +18,7 @@ from kernlint.analysis.symbolic.vectors import LaneVector, extremes, first_in, l
 SPAN = 1 << 18  # more bytes than any local memory has
 EVERYTHING = (1 << SPAN) - 1
 _MOST_SUMS = 200  # past these, z3 is faster than trying each
+_MOST_DISTANCES = 1 << 16
 
 Shape = tuple[LaneVector | None, int, int]  # of an access: its lane vector, its lanes and its size
 
@@ -161,27 +163,50 @@ def window(a: Shape, b: Shape, gap: int) -> tuple[int, int]:
     return a_low - b_high - b[2] + 1 - gap, a_high + a[2] - 1 - b_low - gap
 
 
+def can_meet(a: Shape, b: Shape, gap: int) -> Callable[[float, float], bool] | None:
+    """A test of whether a move of `b` in some range makes it meet `a`; `None` if there are many lanes."""
+    if len(starts(*a[:2])) * len(starts(*b[:2])) > _MOST_DISTANCES:
+        return None
+    distances = _distances(a[:2], b[:2])
+
+    def test(least: float, most: float) -> bool:
+        index = bisect_right(distances, least + gap - a[2])
+        return index < len(distances) and distances[index] < most + gap + b[2]
+
+    return test
+
+
+@memoised
+def _distances(a: tuple[LaneVector | None, int], b: tuple[LaneVector | None, int]) -> list[int]:
+    return sorted({first - second for first in starts(*a) for second in starts(*b)})
+
+
 def sums_within(
-    axes: Sequence[tuple[int, ranges.Range]], wanted: ranges.Range, most: int = _MOST_SUMS
+    axes: Sequence[tuple[int, ranges.Range]],
+    wanted: ranges.Range,
+    most: int = _MOST_SUMS,
+    keep: Callable[[float, float], bool] | None = None,
 ) -> list[list[int]] | None:
     """All numbers, each in its axis's range, whose sum with the axes' factors is in `wanted`.
 
-    Returns `None` if there are more than `most`.
+    `keep` says whether a range of sums holds any that matter. Returns `None` if there are more than `most`.
     """
-    partial: list[tuple[dict[int, int], int]] = [({}, 0)]
+    partial: list[tuple[tuple[int, ...], int]] = [((), 0)]
     order = sorted(range(len(axes)), key=lambda index: -abs(axes[index][0]))
+    spans = [sorted(end * axes[index][0] for end in axes[index][1]) for index in order]
     for done, index in enumerate(order, 1):
         factor, (low, high) = axes[index]
-        later = [sorted(each * axes[other][0] for each in axes[other][1]) for other in order[done:]]
-        rest = sum(each[0] for each in later), sum(each[1] for each in later)
-        extended: list[tuple[dict[int, int], int]] = []
+        below, above = sum([each[0] for each in spans[done:]]), sum([each[1] for each in spans[done:]])
+        extended: list[tuple[tuple[int, ...], int]] = []
         for numbers, total in partial:
-            ends = sorted(((wanted[0] - total - rest[1]) / factor, (wanted[1] - total - rest[0]) / factor))
+            ends = sorted(((wanted[0] - total - above) / factor, (wanted[1] - total - below) / factor))
             first, last = max(low, ends[0]), min(high, ends[1])
             if not last - first + len(extended) <= most:
                 return None
-            extended += [
-                (numbers | {index: n}, total + n * factor) for n in range(ceil(first), floor(last) + 1)
-            ]
+            for number in range(ceil(first), floor(last) + 1):
+                moved = total + number * factor
+                if keep is None or keep(moved + below, moved + above):
+                    extended.append(((*numbers, number), moved))
         partial = extended
-    return [[numbers[index] for index in range(len(axes))] for numbers, _ in partial]
+    places = [order.index(index) for index in range(len(axes))]
+    return [[numbers[place] for place in places] for numbers, _ in partial]
