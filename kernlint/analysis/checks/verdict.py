@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 _NEARLY_AS_FULL = 0.85
 _COMMON_GROUP = 256
-_LITERALS_PER_UNIT = 2  # of the budget
+_UNITS_PER_STEP, _LITERALS_PER_UNIT = 2, 2  # of the budget
 
 Finder = Callable[[Check], Iterable[Fault]]
 
@@ -217,7 +217,7 @@ class _Subject:
 
     def execute(self, code: Slice, setup: Setup) -> Trace:
         trace = run(code, setup)
-        self.budget.spend(trace.algebra.work // _LITERALS_PER_UNIT)
+        self.budget.spend(_UNITS_PER_STEP * trace.steps + trace.algebra.work // _LITERALS_PER_UNIT)
         return trace
 
 

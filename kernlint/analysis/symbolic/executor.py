@@ -91,6 +91,7 @@ class Executor(Instructions):
             self.body(self.code.steps)
         except _OutOfStepsError:
             self.trace.complete = False
+        self.trace.steps = self.setup.steps - self._steps_left
         return self.trace
 
     def body(self, steps: list[Step]) -> None:

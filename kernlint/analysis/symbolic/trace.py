@@ -154,6 +154,7 @@ class Trace:
         self.group_counts: dict[int, Symbol] = {}
         self.unused_loads: set[Value] = set()  # they can race, but what they read does not matter
         self.owned: set[Buffer] | None = None  # the global buffers that were proved free of races
+        self.steps = 0  # the instructions that were executed
         self.complete = True  # False: `trips` was set and the budget ran out, so the events stop early
         self.cut_short: list[Loop] = []  # loops whose later iterations the budget left unexplored
         self.splits: list[Event] = []  # the branches at which lanes may diverge
