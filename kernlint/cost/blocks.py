@@ -11,6 +11,7 @@ are hoisted. Three more things that compilers do are applied here:
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Container
 from typing import NamedTuple
 
 from kernlint.cost import instructions
@@ -51,12 +52,13 @@ class Chain(NamedTuple):
 class Block:
     """`steps` are what the execution must do in it: values to compute, bundles and barriers."""
 
-    __slots__ = ("bundles", "chain", "counts", "far_words", "loop", "ordered", "steps")
+    __slots__ = ("bundles", "chain", "counts", "far_words", "length", "loop", "ordered", "steps")
 
     def __init__(self, loop: Loop | None) -> None:
         self.loop = loop  # the innermost one around it
         self.counts = [0.0] * instructions.KINDS
         self.steps: list[Value | Bundle] = []
+        self.length = 0  # what the block counts for against the execution's limit
         self.bundles: dict[tuple[object, ...], Bundle] = {}
         self.chain = Chain()
         self.far_words = 0.0  # that its far loads fill
@@ -75,7 +77,10 @@ Node = Block | Region | Jump
 
 
 class Blocks:
-    """`tree` is the kernel's body. `needed` has the values that addresses and tests depend on."""
+    """`tree` is the kernel's body. `needed` has the values to compute, and `addressing` those in addresses.
+
+    A test of loaded data is unknown whatever its numbers are, so nothing is computed for it.
+    """
 
     def __init__(self, body: Body, schedule: Schedule) -> None:
         self.all: list[Block] = []
@@ -84,18 +89,16 @@ class Blocks:
         self._forms: dict[Value, tuple[object, int]] = {}
         self._numbers: dict[tuple[object, ...], int] = {}
         self._roots: list[Value] = []
+        self._tests: list[Value] = []
+        self._loaded: set[Value] = set()
         self._open: list[tuple[Loop, Block]] = []
         self.tree = self._nodes(body)
-        self.needed = _closure(self._roots)
+        self.addressing = _closure(self._roots)
+        self.needed = self.addressing | _closure(self._tests, self._loaded)
+        feeding = self.addressing | _closure(self._tests, self.addressing)
         for block in self.all:
-            block.steps = [
-                step
-                for step in block.steps
-                if isinstance(step, Bundle)
-                or step in self.needed
-                or step.op == "barrier"
-                or step.op in _STREAMED
-            ]
+            block.length = sum([_is_event(step) or step in feeding for step in block.steps])
+            block.steps = [step for step in block.steps if step in self.needed or _is_event(step)]
 
     def _block(self) -> Block:
         self.all.append(Block(self._open[-1][0] if self._open else None))
@@ -114,7 +117,7 @@ class Blocks:
                 block.counts[instructions.OTHER] += isinstance(item, If)
                 run = []
             if isinstance(item, If):
-                self._roots.append(item.test)
+                self._tests.append(item.test)
                 nodes.append(Region(item, (self._nodes(item.then), self._nodes(item.otherwise))))
             elif isinstance(item, Loop):
                 self._open.append((item, before := self._block()))
@@ -133,6 +136,8 @@ class Blocks:
         for value in values:
             block.steps.append(value)
             name, op = value.op, self._ops.get(value)
+            if _is_loaded(value, self._loaded):
+                self._loaded.add(value)
             far = local = length = 0
             for arg in value.args:
                 chain = chains.get(arg, none)
@@ -243,11 +248,23 @@ def _may_alias(load: Value, stored: Buffer | None) -> bool:
     return not loaded or not stored or loaded is stored or not (loaded.restrict or stored.restrict)
 
 
-def _closure(values: list[Value]) -> set[Value]:
-    """`values` and all that they are computed from, up to loads and to floats that a loop carries."""
+def _is_event(step: Value | Bundle) -> bool:
+    return isinstance(step, Bundle) or step.op == "barrier" or step.op in _STREAMED
+
+
+def _is_loaded(value: Value, loaded: set[Value]) -> bool:
+    """Whether the execution is sure to give it random numbers. `loaded` has the earlier such values."""
+    if value.op == "load":
+        return value.args[0].type.space != "constant"
+    return value.op == "image_read" or (value.op != "query" and not loaded.isdisjoint(value.args))
+
+
+def _closure(roots: list[Value], without: Container[Value] = ()) -> set[Value]:
+    """`roots` and all that they are computed from, up to loads and to floats that a loop carries."""
+    values = list(roots)
     needed: set[Value] = set()
     for value in values:  # grows as it is read
-        if value not in needed:
+        if value not in needed and value not in without:
             needed.add(value)
             if value.op not in READS and not (value.op == "phi" and value.type.kind == "float"):
                 values += value.args

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from math import prod
 from typing import NamedTuple
 
@@ -89,6 +90,8 @@ class Execution:
         self.streamed: dict[tuple[Value, Block], float] = defaultdict(float)  # texels, or copied elements
         self.guessed = launch.global_size is None  # whether a trip count or the launch's size was guessed
         self._needed, self._uniformity, self._launch = blocks.needed, uniformity, launch
+        self._addressing = blocks.addressing
+        self._leaves_outer = cache(_jumps_further)
         lanes = -(-prod(size) // wave) * wave + _PROBES
         self._math = Arithmetic(lanes)
         self._arguments = dict(launch.arguments)
@@ -126,7 +129,8 @@ class Execution:
         if value.op == "query" and "sub_group" in value.attr:
             return self._sub_group(value.attr)
         is_pure = value.args and value.op not in ("load", "atomic")
-        known = is_pure and self._math.compute(value, [self._get(arg) for arg in value.args])
+        compute = self._math.compute if value in self._addressing else self._math.compute_if_exact
+        known = is_pure and compute(value, [self._get(arg) for arg in value.args])
         if value.op == "query" or (value.op == "load" and value.args[0].type.space == "constant"):
             return self._leaf(value) if self._uniformity.level(value) > WAVE else Lanes(None, 64, GUESSED)
         return known or self._leaf(value)
@@ -178,7 +182,7 @@ class Execution:
         weight, values = self._weight, self._values
         self.passes[block] += weight
         self.wave_passes[block] += weight * mask.waves
-        self._steps += 2 + len(block.steps)
+        self._steps += 2 + block.length
         if self._steps > _MOST_STEPS:
             raise LimitError("it is too long for the cost model")
         for step in block.steps:
@@ -260,7 +264,7 @@ class Execution:
             is_exact = not staying and all(was_certain for _, _, was_certain in exits)
             self._values[phi] = merged if is_exact else merged._replace(doubt=max(merged.doubt, GUESSED))
         leaving = self._union([*(lanes for lanes, _, _ in exits), *filter(None, [staying])], mask)
-        self._certain = certain and (self._certain or not _jumps_further(scope))
+        self._certain = certain and (self._certain or not self._leaves_outer(scope))
         return leaving
 
     def _loop(self, body: list[Node], loop: Loop, mask: Mask) -> Mask | None:

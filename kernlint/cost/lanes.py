@@ -118,6 +118,13 @@ class Arithmetic:
         key = (op, type, types[0], *((id(arg.array), arg.offset) for arg in args))
         return Lanes(self._once(key, args, lambda: self._apply(op, type, args, types)), 0, doubt)
 
+    def compute_if_exact(self, value: Value, args: Sequence[Lanes]) -> Lanes | None:
+        """For a value that only tests use. They ignore the numbers of one that is in doubt."""
+        doubt = max([arg.doubt for arg in args])
+        if doubt and (value.attr if value.op == "math" else value.op) in _OPERATIONS:
+            return Lanes(None, 1, doubt)
+        return self.compute(value, args)
+
     def _linear(self, value: Value, args: Sequence[Lanes]) -> Lanes | None:
         op, a, b = value.op, args[0], args[-1]
         if op == "add":

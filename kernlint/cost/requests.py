@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
-from math import gcd
+from functools import lru_cache
+from math import gcd, lcm
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,14 @@ import numpy as np
 from kernlint.cost.execution import Touch
 from kernlint.hw import Gpu
 from kernlint.hw.banks import WIDEST, Banks, banks_of
-from kernlint.hw.segments import segments_of
+from kernlint.hw.segments import Segments, segments_of
 from kernlint.ir.types import round_up
 
 _SAMPLED_PIECES = 6
+_KEPT_WAVES = 512
 _CACHE_BANKS = Banks(32, 4, 32)  # a cache's data is banked as local memory is
+
+_Addresses = tuple[tuple[int, int], ...]  # of one wave, each after its lane
 
 
 class Requests(NamedTuple):
@@ -40,6 +44,8 @@ class RequestModel:
         )
         self._local_start = gpu.local_overhead
         self._banks = banks_of(gpu) or _CACHE_BANKS
+        in_order = self._segments.lanes * WIDEST if gpu.coalescing == "in-order" else 1
+        self._period = lcm(line_bytes, self._segments.size, in_order, self._banks.width)
         self._merges_global = gpu.family != "nvidia"  # NVIDIA needs an alignment that it cannot prove
         self._bundles: dict[Hashable, Requests] = {}
         self._pieces: dict[Hashable, tuple[float, ...]] = {}
@@ -106,16 +112,31 @@ class RequestModel:
         return self._pieces[key]
 
     def _wave_cost(self, lanes: dict[int, int], start: int, width: int, is_local: bool) -> tuple[float, ...]:
-        addresses = {lane: address + start for lane, address in lanes.items()}
-        sharing = Counter(addresses.values())
-        passes = self._banks.passes(addresses, width)
-        used, queue = width * len(sharing), max(sharing.values())
+        """Waves whose addresses differ by a multiple of `_period` cost the same, in any kernel."""
+        first = next(iter(lanes.values())) + start
+        start -= first - first % self._period
+        addresses = tuple([(lane, address + start) for lane, address in lanes.items()])
         if is_local:
-            return passes, 0, 0, used, queue
-        lines = {(address + end) // self._line for address in sharing for end in (0, width - 1)}
-        segments = self._segments
-        requests = [addresses] if segments.lanes >= self._wave else _split(addresses, segments.lanes)
-        return passes, len(lines), sum(segments.traffic(each, width).moved for each in requests), used, queue
+            return _local_cost(addresses, width, self._banks)
+        return _global_cost(addresses, width, self._banks, self._segments, self._line, self._wave)
+
+
+@lru_cache(maxsize=_KEPT_WAVES)
+def _local_cost(lanes: _Addresses, width: int, banks: Banks) -> tuple[float, ...]:
+    addresses = dict(lanes)
+    sharing = Counter(addresses.values())
+    return banks.passes(addresses, width), 0, 0, width * len(sharing), max(sharing.values())
+
+
+@lru_cache(maxsize=_KEPT_WAVES)
+def _global_cost(
+    lanes: _Addresses, width: int, banks: Banks, segments: Segments, line: int, wave: int
+) -> tuple[float, ...]:
+    addresses = dict(lanes)
+    passes, _, _, used, queue = _local_cost(lanes, width, banks)
+    lines = {(address + end) // line for address in addresses.values() for end in (0, width - 1)}
+    requests = [addresses] if segments.lanes >= wave else _split(addresses, segments.lanes)
+    return passes, len(lines), sum(segments.traffic(each, width).moved for each in requests), used, queue
 
 
 def _split(addresses: dict[int, int], lanes: int) -> list[dict[int, int]]:

@@ -20,6 +20,7 @@ from kernlint.analysis.checks.base import Accessor, Check, Fault, Kind, is_copy,
 from kernlint.analysis.checks.footprints import Shape
 from kernlint.analysis.launch import FEW_GROUPS, guessed_arguments
 from kernlint.analysis.symbolic import ranges
+from kernlint.analysis.symbolic.agreement import LaneInputs
 from kernlint.analysis.symbolic.expressions import (
     ARGUMENT,
     ATOMIC_RESULT,
@@ -34,6 +35,7 @@ from kernlint.analysis.symbolic.expressions import (
     AffineExpr,
     Predicate,
     Symbol,
+    Terms,
     arguments_in,
     minus,
     symbols_in,
@@ -48,7 +50,6 @@ from kernlint.ir.types import LONG, ULONG
 _SMALL_INDEX = 4  # elements: all that can be assumed of an index that is loaded and never bounded
 _FAR_BOUND = 64
 _MOST_SUGGESTED = 4
-_FEW_SHIFTS = 12
 _WORK_PER_PAIR = 15
 _WORK_PER_SYMBOL = 3  # that a substitution rewrites
 _NARROW_INDEX = 1 << 16
@@ -105,10 +106,11 @@ class Conflicts:
         self._substitutions: dict[tuple[object, ...], tuple[Substitution, Substitution]] = {}
         self._is_laid_out_by_host = cache(pitches.is_laid_out_by_host)
         self._group_id = cache(self._new_group_id)
+        self._agree_where_they_meet = cache(_agree_where_they_meet)
+        self._axes = cache(self._axes_between)
         self._guessed = cache(self._global_guesses)
         self._extents = cache(self._extents_in)
         self._period = cache(lambda event: footprints.period(event.offset))
-        self._counter_range = cache(ranges.of_counter)
         self._is_loaded = cache(lambda event: bool(_loaded_part(event.offset).terms))
         self._stored = benign.StoredValues(check.solver.budget)
         self._arguments: dict[object, list[Symbol]] = {}
@@ -303,6 +305,8 @@ class Conflicts:
         compare_values = not numbered and a.kind == b.kind == "store" and a.operands
         if not lanes or (compare_values and self._stored.always_agree(a, b)):
             return None
+        if self._take_opposite_arms(a, b):
+            return None
         results = benign.atomic_results(algebra, a, b)
         if results is None or benign.is_selected_by_data(a, b):
             return None
@@ -340,6 +344,15 @@ class Conflicts:
             not start.fixed and self._check.is_certain(constraints),
             view,
         )
+
+    def _take_opposite_arms(self, a: Event, b: Event) -> bool:
+        """Whether they lie in the two arms of a test on which all lanes that could meet agree."""
+        if self._group_counts or not a.size or not b.size or not are_aligned(a.offset, b.offset):
+            return False
+        tests = [each for each in a.active.literals if each.opposite in b.active.literals]
+        ours, theirs = ((each.offset.vector, each.active.may_mask, each.size) for each in (a, b))
+        gap = b.offset.constant - a.offset.constant
+        return any(self._agree_where_they_meet(test, ours, theirs, gap) for test in tests)
 
     def _different_stores(
         self,
@@ -410,8 +423,8 @@ class Conflicts:
         gap = second.constant - first.constant
         shifts = None
         if not any(symbol.varying for symbol, _ in terms):
-            factors = dict(minus(AffineExpr(0, None, second.terms), AffineExpr(0, None, first.terms)).terms)
-            shifts = self._shifts(factors, (a.active, b.active), (ours, theirs), gap)
+            axes, between_groups = self._axes(first.terms, second.terms, a.active, b.active)
+            shifts = footprints.shifts(axes, between_groups, ours, theirs, gap)
         if shifts is None:
             stride = gcd(*(factor for _, factor in terms))
             found = footprints.collisions(ours, theirs, gap, same_lane_counts, stride)
@@ -424,10 +437,14 @@ class Conflicts:
         pairs = [(i, j) for i, j in dict.fromkeys(found) if same_lane_counts or i // apart != j // apart]
         return pairs[:_MOST_SUGGESTED]
 
-    def _shifts(
-        self, factors: dict[Symbol, int], guards: Sequence[Predicate], shapes: tuple[Shape, Shape], gap: int
-    ) -> list[int] | None:
-        """The values of a sum of uniform symbols that bring two accesses within reach; `None` if many do."""
+    def _axes_between(
+        self, first: Terms, second: Terms, *guards: Predicate
+    ) -> tuple[footprints.Axes, int | None]:
+        """How uniform symbols move one address from another, and how many leading axes may not all be 0.
+
+        Those are the distances between the ids of two groups.
+        """
+        factors = dict(minus(AffineExpr(0, None, second), AffineExpr(0, None, first)).terms)
         axes: list[tuple[int, ranges.Range]] = []
         same_place_means_same_group = bool(self._group_counts)
         for dimension in range(3) if self._group_counts else ():
@@ -437,21 +454,14 @@ class Conflicts:
                 del factors[theirs]
             elif ours:
                 same_place_means_same_group = False
-        between_groups = len(axes)
-        axes += [(factor, self._counter_range(symbol, *guards)) for symbol, factor in factors.items()]
-        window = footprints.window(*shapes, gap)
-        solutions = footprints.sums_within(axes, window, _FEW_SHIFTS)
-        if solutions is None:  # the distances between all lanes take a while to list, but rule out most
-            is_bounded = sum(not isfinite(high - low) for _, (low, high) in axes) < 2
-            keep = footprints.can_meet(*shapes, gap) if is_bounded else None
-            solutions = footprints.sums_within(axes, window, keep=keep)
-        if solutions is None:
-            return None
-        return [
-            sum(factor * number for (factor, _), number in zip(axes, numbers, strict=True))
-            for numbers in solutions
-            if not same_place_means_same_group or any(numbers[:between_groups])
-        ]
+        between_groups = len(axes) if same_place_means_same_group else None
+        axes += [(factor, ranges.of_counter(symbol, *guards)) for symbol, factor in factors.items()]
+        return tuple(axes), between_groups
+
+
+def _agree_where_they_meet(test: Predicate, a: Shape, b: Shape, gap: int) -> bool:
+    inputs = LaneInputs(test)
+    return all(inputs.are_equal_in(ours | theirs) for ours, theirs in footprints.meetings(a, b, gap))
 
 
 def _loaded_part(offset: AffineExpr) -> AffineExpr:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from math import ceil, floor, gcd
+from math import ceil, floor, gcd, isfinite
 
 from kernlint.analysis.symbolic import ranges
 from kernlint.analysis.symbolic.expressions import AffineExpr
@@ -18,9 +18,11 @@ from kernlint.analysis.symbolic.vectors import LaneVector, extremes, first_in, l
 SPAN = 1 << 18  # more bytes than any local memory has
 EVERYTHING = (1 << SPAN) - 1
 _MOST_SUMS = 200  # past these, z3 is faster than trying each
+_FEW_SUMS = 12
 _MOST_DISTANCES = 1 << 16
 
 Shape = tuple[LaneVector | None, int, int]  # of an access: its lane vector, its lanes and its size
+Axes = tuple[tuple[int, ranges.Range], ...]  # each a factor, and the range of the number that it multiplies
 
 
 @memoised
@@ -122,31 +124,7 @@ def collisions(
 
     With a `stride`, either access may also be moved by any multiple of it.
     """
-    (a_low, a_bits), (b_low, b_bits) = pattern(*a), pattern(*b)
-    if not stride and a_bits and b_bits and not a_bits & shifted(b_bits, b_low + gap - a_low):
-        return []
-    firsts, seconds = starts(*a[:2]), starts(*b[:2])
-    step = gcd(a[2], b[2], gap, stride, *firsts, *seconds)
-    if stride:
-        residues: dict[int, int] = {}
-        for start, lanes in firsts.items():
-            residues[start % stride] = residues.get(start % stride, 0) | lanes
-        firsts = residues
-    shifts = range(gap + step - a[2], gap + b[2], step)
-    if not stride and a[2] + b[2] <= step * (len(firsts) + 1):
-        met = [
-            (firsts[at], lanes)
-            for start, lanes in seconds.items()
-            for by in shifts
-            if (at := start + by) in firsts
-        ]
-    else:
-        met = [
-            (others, lanes)
-            for start, lanes in seconds.items()
-            for others in _lanes_within(firsts, start + shifts.start, start + shifts.stop, step, stride)
-        ]
-    found = [(i, j) for i, j in met if same_lane_counts or i != j or j & j - 1]
+    found = [(i, j) for i, j in meetings(a, b, gap, stride) if same_lane_counts or i != j or j & j - 1]
     if not found:
         return []
     widest = max(
@@ -157,13 +135,59 @@ def collisions(
     )
 
 
-def window(a: Shape, b: Shape, gap: int) -> tuple[int, int]:
+def meetings(a: Shape, b: Shape, gap: int, stride: int = 0) -> list[tuple[int, int]]:
+    """For each two starts whose accesses overlap, the lanes of `a` and of `b` that have them."""
+    (a_low, a_bits), (b_low, b_bits) = pattern(*a), pattern(*b)
+    if not stride and a_bits and b_bits and not a_bits & shifted(b_bits, b_low + gap - a_low):
+        return []
+    firsts, seconds = starts(*a[:2]), starts(*b[:2])
+    step = gcd(a[2], b[2], gap, stride, *firsts, *seconds)
+    if stride:
+        residues: dict[int, int] = {}
+        for start, lanes in firsts.items():
+            residues[start % stride] = residues.get(start % stride, 0) | lanes
+        firsts = residues
+    reach = range(gap + step - a[2], gap + b[2], step)
+    if not stride and a[2] + b[2] <= step * (len(firsts) + 1):
+        return [
+            (firsts[at], lanes)
+            for start, lanes in seconds.items()
+            for by in reach
+            if (at := start + by) in firsts
+        ]
+    return [
+        (others, lanes)
+        for start, lanes in seconds.items()
+        for others in _lanes_within(firsts, start + reach.start, start + reach.stop, step, stride)
+    ]
+
+
+def _window(a: Shape, b: Shape, gap: int) -> tuple[int, int]:
     """The least and the most that `b`, which lies `gap` bytes after `a`, can move and still reach `a`."""
     (a_low, a_high), (b_low, b_high) = extremes(*a[:2]), extremes(*b[:2])
     return a_low - b_high - b[2] + 1 - gap, a_high + a[2] - 1 - b_low - gap
 
 
-def can_meet(a: Shape, b: Shape, gap: int) -> Callable[[float, float], bool] | None:
+@memoised
+def shifts(axes: Axes, not_all_zero: int | None, a: Shape, b: Shape, gap: int) -> list[int] | None:
+    """The sums along `axes` that may move `b` onto `a`; `None` if many do.
+
+    A sum does not count if its numbers are zero on all of the first `not_all_zero` axes.
+    """
+    solutions = sums_within(axes, _window(a, b, gap), _FEW_SUMS)
+    if solutions is None:  # the distances between all lanes take a while to list, but rule out most
+        is_bounded = sum(not isfinite(high - low) for _, (low, high) in axes) < 2
+        solutions = sums_within(axes, _window(a, b, gap), keep=_can_meet(a, b, gap) if is_bounded else None)
+    if solutions is None:
+        return None
+    return [
+        sum(factor * number for (factor, _), number in zip(axes, numbers, strict=True))
+        for numbers in solutions
+        if not_all_zero is None or any(numbers[:not_all_zero])
+    ]
+
+
+def _can_meet(a: Shape, b: Shape, gap: int) -> Callable[[float, float], bool] | None:
     """A test of whether a move of `b` in some range makes it meet `a`; `None` if there are many lanes."""
     if len(starts(*a[:2])) * len(starts(*b[:2])) > _MOST_DISTANCES:
         return None

@@ -3,13 +3,14 @@
 With a known group size, the checks run on that group, and on each smaller last group of the launch. Without
 one, a fault stands only if it shows at every plausible size. A size is plausible if no other size makes fewer
 accesses leave the arrays or read what is unwritten, and if it uses about as much of the code and the arrays
-as any other. The other sizes are tried only once the likeliest shows a fault, so a sound kernel costs one or
-two executions.
+as any other. The other sizes are tried only once the likeliest shows a fault or keeps z3 busy, so most sound
+kernels cost one or two executions.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from math import inf, prod
 from typing import TYPE_CHECKING, NamedTuple, get_args
@@ -28,7 +29,7 @@ from kernlint.analysis.checks.uninitialised import never_written, uninitialised_
 from kernlint.analysis.summary import Summary
 from kernlint.analysis.symbolic.executor import run
 from kernlint.analysis.symbolic.slicing import Slice
-from kernlint.analysis.symbolic.solver import IMPOSSIBLE, Budget, Solver
+from kernlint.analysis.symbolic.solver import IMPOSSIBLE, Budget, HardQuestionError, Solver
 from kernlint.analysis.symbolic.trace import Setup, Trace
 from kernlint.ir.nodes import Buffer, Located
 from kernlint.options import Launch
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
 
 _NEARLY_AS_FULL = 0.85
 _COMMON_GROUP = 256
+_EASY_Z3_STEPS = 60_000  # about ten easy questions
+_SMALL_SIZES_TRIED = 2
 _UNITS_PER_STEP, _LITERALS_PER_UNIT = 2, 2  # of the budget
 
 Finder = Callable[[Check], Iterable[Fault]]
@@ -103,17 +106,32 @@ def _for_unknown_size(subject: _Subject) -> Verdict:
         sizes, first = [size], subject.trial(size)
     if first is None or not first.is_allowed:
         return Verdict([], True, [GaveUp(None, None)])
-    if not first.faults and not any(each.check for each in first.gave_up):
-        return Verdict([], True, first.gave_up)
     if subject.summary.ignores_groups and len(subject.dimensions) == 1 and not first.trace.assumptions:
         # The size only says how far apart the work-items of a group are, so the smallest clears the most.
         sizes = list(dict.fromkeys((sizes[0], min(sizes, key=prod))))
     try:
-        trials = [trial for trial in subject.trials(sizes) if trial.is_allowed]
+        if _is_cleared(subject, first, sizes):
+            return Verdict([], True, first.unexplored)
+        return _common_faults(subject.trials(sizes), guessed=True)
     except _BudgetSpentError:  # no other size could confirm a fault
         places = [GaveUp(None, fault.accessor.event.item) for fault in first.faults]
         return Verdict([], True, first.gave_up or places[:1])
-    return _common_faults(trials, guessed=True)
+
+
+def _is_cleared(subject: _Subject, first: _Trial, sizes: list[Size3]) -> bool:
+    """Whether the likeliest size is sound, or where that is hard to show, a small one that is plausible."""
+    with suppress(HardQuestionError), subject.budget.sparing_z3(_EASY_Z3_STEPS):
+        return first.is_sound
+    with suppress(_BudgetSpentError):
+        for trial in sorted(_plausible(subject.trials(sizes)), key=_size)[:_SMALL_SIZES_TRIED]:
+            with suppress(HardQuestionError), subject.budget.sparing_z3(0):
+                if trial.is_sound and not trial.unexplored:
+                    return True
+    return first.is_sound
+
+
+def _size(trial: _Trial) -> int:
+    return prod(trial.setup.size)
 
 
 def _common_faults(trials: list[_Trial], guessed: bool) -> Verdict:
@@ -121,7 +139,8 @@ def _common_faults(trials: list[_Trial], guessed: bool) -> Verdict:
     plausible = _plausible(trials)
     keys = {fault.key for fault in plausible[0].faults}
     unconfirmed: list[GaveUp] = []
-    for trial in sorted(plausible[1:], key=lambda each: prod(each.setup.size)):  # small groups clear most
+    others = sorted(plausible[1:], key=_size)  # small groups clear most
+    for trial in others:
         if keys:
             faults_there, unconfirmed = trial.recheck(
                 [each for each in plausible[0].faults if each.key in keys]
@@ -137,7 +156,7 @@ def _common_faults(trials: list[_Trial], guessed: bool) -> Verdict:
         faults = [each for each in faults if each[0].kind != "bounds" or _overshoot(each[0]) in always]
     # A question that is settled at one plausible size could not have led to a finding.
     left_open = plausible[0].gave_up + ([] if faults else plausible[0].left_beside_faults)
-    gave_up = [each for each in left_open if not any(trial.settles(each) for trial in plausible[1:])]
+    gave_up = [each for each in left_open if not any(trial.settles(each) for trial in others)]
     return Verdict(faults, guessed, gave_up if faults else gave_up + unconfirmed)
 
 
@@ -198,6 +217,9 @@ class _Subject:
 
     def trials(self, sizes: list[Size3]) -> list[_Trial]:
         """All the trials that could clear the kernel of the likeliest size's faults."""
+        return [trial for trial in self._candidates(sizes) if trial.is_allowed]
+
+    def _candidates(self, sizes: list[Size3]) -> list[_Trial]:
         if self.trial(sizes[0]).setup.macros:
             return [self._further_trial(size, factor) for size in sizes[:2] for factor in (1, 2)]
         trials, dimensions = list(map(self._further_trial, sizes)), self.dimensions
@@ -233,7 +255,7 @@ class _Trial:
         self._gave_up: list[GaveUp] = []
         self.left_beside_faults: list[GaveUp] = []  # these matter only if no fault stands
 
-    @property
+    @cached_property
     def is_allowed(self) -> bool:
         """Whether the assumptions can hold in this group."""
         return not self.trace.assumptions or self._solver.solve([]) is not IMPOSSIBLE
@@ -301,25 +323,31 @@ class _Trial:
         return faults + dropped
 
     @property
+    def is_sound(self) -> bool:
+        """Whether every check finishes, and finds nothing."""
+        return not self.faults and not any(each.check for each in self.gave_up)
+
+    @property
     def gave_up(self) -> list[GaveUp]:
         """What the checks left open, and the code that they never saw executed."""
+        found_in = {fault.accessor.event.item for fault in self.faults}
+        return [*self.unexplored, *(each for each in self._gave_up if each.at not in found_in)]
+
+    @cached_property
+    def unexplored(self) -> list[GaveUp]:
         seen = {event.item for event in self.trace.events if event.can_witness}
         unseen = [
             event.item for event in self.trace.events if event.item not in seen and event.kind != "unknown"
         ]
-        found_in = {fault.accessor.event.item for fault in self.faults}
         places: list[Located] = [*self.trace.cut_short, *unseen]
-        return [
-            *(GaveUp(None, at) for at in places[:1]),
-            *(each for each in self._gave_up if each.at not in found_in),
-        ]
+        return [GaveUp(None, at) for at in places[:1]]
 
     def settles(self, question: GaveUp) -> bool:
         """Whether a check that gave up at another size finishes at this one, with no fault at that place."""
         faulty = any(question.at in fault.items for fault in self.faults) if question.check else True
         return not faulty and all(each.check not in (question.check, None) for each in self.gave_up)
 
-    @property
+    @cached_property
     def fill(self) -> float:
         """The share of the local arrays that accesses at known places use."""
         used = {buffer: 0 for buffer, limit in self._limits.items() if limit < inf}
@@ -336,7 +364,7 @@ class _Trial:
             sum(map(int.bit_count, used.values())) / sum(map(self._limits.__getitem__, used)) if used else 1
         )
 
-    @property
+    @cached_property
     def coverage(self) -> int:
         """How many accesses and barriers are executed, and if no array has a size, how many tests diverge."""
         items = {event.item for event in self.trace.events}

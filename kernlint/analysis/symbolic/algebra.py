@@ -15,6 +15,7 @@ from typing import Any
 from kernlint.analysis.symbolic import ranges
 from kernlint.analysis.symbolic.expressions import (
     FROM_MEMORY,
+    GRID,
     ONE,
     OPAQUE,
     TRUNCATED,
@@ -37,6 +38,7 @@ _DATA_DEPTH = 40
 _MOST_DEPTH = 150
 _MOST_LITERALS = 200
 _HUGE = 1 << 64
+_HUGE_PITCH = 1 << 256  # guessed pitches lie far apart, and an address must stay linear in the group ids
 _ON_NATURALS: dict[str, Callable[[int, int], int]] = {"div": operator.floordiv, "rem": operator.mod}
 _ON_INTEGERS: dict[str, Callable[[int, int], int]] = {
     "mul": operator.mul,
@@ -247,7 +249,8 @@ class Algebra(PredicateBuilder):
         else:
             expr = self._expanded(a, b)
         constant, vector, terms = expr
-        if terms and max([abs(factor) for _, factor in terms]) > _HUGE:
+        largest = max([abs(factor) for _, factor in terms]) if terms else 0
+        if largest > _HUGE and (largest > _HUGE_PITCH or expr.sources != GRID):
             return self.derived("mul", LONG, (a, b))
         if abs(constant) > _HUGE or (vector and vector.high - vector.low > _HUGE):
             constant, vector, _ = wrapped(AffineExpr(constant, vector), type)

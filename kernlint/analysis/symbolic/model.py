@@ -69,6 +69,11 @@ class Model:
         copy.lanes = lanes
         return copy
 
+    def copy(self) -> Model:
+        copy = self.variant(self.lanes)
+        copy.needed = list(self.needed)
+        return copy
+
     def choose(self, unknown: Any, number: Any) -> Any:
         """Set an unknown, or reset it with `None`. Returns the earlier choice."""
         before = self.chosen.pop(unknown, None)

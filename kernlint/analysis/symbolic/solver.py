@@ -22,7 +22,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import Enum
+from math import inf
 from typing import Any
 
 from kernlint.analysis.symbolic.expressions import (
@@ -45,6 +47,7 @@ from kernlint.analysis.symbolic.trace import Trace
 _WORK_PER_KERNEL = 1_500_000  # a unit is about the evaluation of one symbol
 _WORK_TO_START = 300
 _WORK_PER_LITERAL = 10
+_Z3_STEPS_PER_UNIT = 3  # of a question that z3 leaves open
 _FEW_TRIPS = 2
 _SMALL_NUMBERS = (1, 2, 3, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
 
@@ -58,6 +61,10 @@ IMPOSSIBLE, GAVE_UP = NoWitness.IMPOSSIBLE, NoWitness.GAVE_UP
 Answer = Model | NoWitness
 
 
+class HardQuestionError(Exception):
+    """A question needs z3, and `Budget.sparing_z3` allows no more of it."""
+
+
 class Budget:
     """The work that one verdict on a kernel may take, over all its traces. It counts steps, never time."""
 
@@ -65,6 +72,24 @@ class Budget:
         self.z3 = Z3()
         self.failures: Counter[object] = Counter()  # the questions left open, by their instruction
         self._work_left = _WORK_PER_KERNEL
+        self._z3_reserve: float = -inf
+
+    @contextmanager
+    def sparing_z3(self, steps: int) -> Iterator[None]:
+        """Raise `HardQuestionError` at the first question for z3 after it has taken so many more steps."""
+        failures, self._z3_reserve = self.failures.copy(), self.z3.steps_left - steps
+        try:
+            yield
+        except HardQuestionError:
+            self.failures = failures  # the questions will be asked again
+            raise
+        finally:
+            self._z3_reserve = -inf
+
+    def allows_z3(self) -> bool:
+        if self.z3.steps_left <= self._z3_reserve:
+            raise HardQuestionError
+        return self.z3.steps_left > 0
 
     def spend(self, work: int) -> bool:
         """Returns whether there was enough left."""
@@ -79,6 +104,7 @@ class Solver:
         self.trace = trace
         self.budget = budget or Budget()
         self._answers: dict[Any, NoWitness] = {}
+        self._witnesses: dict[Any, Model] = {}
         self._refutation = Refutation(trace.algebra.all_lanes)
         self._assumed = set(symbols_in(*trace.assumptions))
 
@@ -98,6 +124,9 @@ class Solver:
         key = tuple(asked), start.size, tuple(start.fixed.items()), thorough
         if key in self._answers:
             return self._answers[key]
+        search_key = key, tuple(suggestions), start.seed, tuple(start.chosen.items())
+        if search_key in self._witnesses:
+            return self._witnesses[search_key].copy()
         literals = asked + _literals(self._assumptions(asked))
         if self._refutation.refutes(literals):
             return IMPOSSIBLE
@@ -112,6 +141,7 @@ class Solver:
             searched = answer.work
             _minimise(answer, asked, literals, domains)
             self.budget.spend(answer.work - searched)
+            self._witnesses[search_key] = answer.copy()
         else:
             self._answers[key] = answer
         return answer
@@ -171,10 +201,13 @@ class Solver:
         return None
 
     def _decide(self, literals: list[Constraint], start: Model, domains: Domains) -> Answer:
-        if self.budget.z3.steps_left <= 0:
+        if not self.budget.allows_z3():
             return GAVE_UP
         formula = Formula(literals, start, domains, self.trace.setup.size, self.trace.algebra.count)
+        steps_left = self.budget.z3.steps_left
         result = self.budget.z3.solve(formula)
+        wasted = steps_left - self.budget.z3.steps_left if result == "unknown" else 0
+        self.budget.spend(len(domains.nodes) + wasted // _Z3_STEPS_PER_UNIT)
         if isinstance(result, Model):  # the search supplies the floats, and confirms the rest
             return result if search(result, literals, domains) else GAVE_UP
         return IMPOSSIBLE if result == "unsat" else GAVE_UP
