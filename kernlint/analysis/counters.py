@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import isfinite
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from kernlint.analysis.symbolic.ranges import ANY, Range, signed
 from kernlint.analysis.value_ranges import ValueRanges
 from kernlint.ir.loops import constant_step
 from kernlint.ir.nodes import If, Jump, Loop, Value
+
+_DEEPEST = 16
 
 Terms = frozenset[tuple[Value, int]]
 
@@ -43,28 +46,28 @@ class CounterRanges(ValueRanges):
         super().__init__(stated_only=False)
         self._linear: dict[Value, Linear] = {}
 
-    def linear(self, value: Value) -> Linear:
+    def linear(self, value: Value, depth: int = _DEEPEST) -> Linear:
         if value not in self._linear:
-            self._linear[value] = self._decomposed(value)
+            self._linear[value] = self._decomposed(value, depth - 1) if depth else _whole(value)
         return self._linear[value]
 
-    def _decomposed(self, value: Value) -> Linear:
-        op, args = value.op, value.args
+    def _decomposed(self, value: Value, depth: int) -> Linear:
+        op, args, linear = value.op, value.args, partial(self.linear, depth=depth)
         if op == "address":
             return Linear(0)
         if op == "offset":
-            return self.linear(args[0]).plus(self.linear(args[1]), value.attr)
+            return linear(args[0]).plus(linear(args[1]), value.attr)
         if _is_wide_integer(value):
             if op == "const":
                 return Linear(signed(value.attr, value.type))
             if op == "convert" and _is_wide_integer(args[0]):
-                return self.linear(args[0])
+                return linear(args[0])
             if op in ("add", "sub"):
-                return self.linear(args[0]).plus(self.linear(args[1]), 1 if op == "add" else -1)
-            if op in ("mul", "shl") and not (by := self.linear(args[1])).terms:
+                return linear(args[0]).plus(linear(args[1]), 1 if op == "add" else -1)
+            if op in ("mul", "shl") and not (by := linear(args[1])).terms:
                 factor = by.constant if op == "mul" else 1 << by.constant % value.type.bits
-                return Linear(0).plus(self.linear(args[0]), factor)
-        return Linear(0, frozenset({(value, 1)}))
+                return Linear(0).plus(linear(args[0]), factor)
+        return _whole(value)
 
     def of_linear(self, linear: Linear) -> Range:
         low: float = linear.constant
@@ -84,7 +87,8 @@ class CounterRanges(ValueRanges):
         leaves = branch.then and isinstance(branch.then[-1], Jump)
         if not leaves or test.op not in ("lt", "le") or not _is_wide_integer(test.args[0]):
             return None
-        for side, limit, direction in (*test.args, -1), (*test.args[::-1], 1):
+        left, right = test.args
+        for side, limit, direction in (left, right, -1), (right, left, 1):
             shift, terms = self.linear(side)
             phi = next((value for value, factor in terms if factor == 1 and len(terms) == 1), None)
             step = constant_step(phi) if phi and phi in loop.carried and _is_wide_integer(phi) else None
@@ -103,6 +107,10 @@ class CounterRanges(ValueRanges):
 
     def _computed(self, value: Value, depth: int) -> Range:
         return super()._computed(value, depth) if value.type.kind in ("int", "bool") else ANY
+
+
+def _whole(value: Value) -> Linear:
+    return Linear(0, frozenset({(value, 1)}))
 
 
 def _is_wide_integer(value: Value) -> bool:

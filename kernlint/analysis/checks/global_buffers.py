@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from math import isfinite
 
+from kernlint.analysis.counters import CounterRanges
 from kernlint.analysis.id_dependence import GLOBAL_ID, IRREGULAR, LOADED, UNKNOWN_STRIDE, IdDependence
 from kernlint.analysis.summary import FROM_MEMORY, Summary, image_buffer, operands
 from kernlint.analysis.value_ranges import ValueRanges
@@ -91,16 +92,23 @@ def may_be_overrun(summary: Summary, launch: Launch) -> set[Buffer]:
     """The buffers of which a size or a start is known, and the constant tables that an index may leave."""
     sized = {name for name, _ in (*launch.buffers, *launch.constant_args)}
     stated = {each.args[0].attr for each in summary.with_op("buffer_size")}
-    found = set()
+    found, ranges = set(), CounterRanges()
     for buffer, accesses in summary.by_buffer.items():
         if buffer.space not in ("global", "constant") or accesses[0].op.startswith("image"):
             continue
         if buffer.kind == "variable":
-            if buffer.type.size and any(_may_leave(summary, access, buffer.type.size) for access in accesses):
+            size = buffer.type.size or 0
+            doubtful = (each for each in accesses if not _stays_inside(summary, ranges, each, size))
+            if size and any(_may_leave(summary, access, size) for access in doubtful):
                 found.add(buffer)
         elif launch.global_size or buffer.name in sized or buffer in stated:
             found.add(buffer)
     return found
+
+
+def _stays_inside(summary: Summary, ranges: CounterRanges, access: Value, size: int) -> bool:
+    low, high = ranges.of_linear(ranges.linear(access.args[0]))
+    return low >= 0 and high + summary.width(access) <= size
 
 
 def _may_leave(summary: Summary, access: Value, size: int) -> bool:
