@@ -261,10 +261,10 @@ class _Trial:
         return not self.trace.assumptions or self._solver.solve([]) is not IMPOSSIBLE
 
     def _run(
-        self, name: str, finder: Finder, trace: Trace | None = None, only: Pairs | None = None
+        self, name: str, finder: Finder, solver: Solver | None = None, only: Pairs | None = None
     ) -> list[Fault]:
         check = Check(
-            Solver(trace, self._subject.budget) if trace else self._solver,
+            solver or self._solver,
             self._subject.summary,
             self._limits,
             self._subject.buffers,
@@ -276,14 +276,14 @@ class _Trial:
             if not self._subject.budget.spend(0):
                 self._gave_up.append(GaveUp(name, None))
                 return []
-            return self._run(name, finder, self._trace_with_values, only)
+            return self._run(name, finder, self._solver_with_values, only)
         left_open = self.left_beside_faults if faults else self._gave_up
         left_open += [GaveUp(name, at) for at in check.gave_up_at[:1]]
         return faults
 
     @cached_property
-    def _trace_with_values(self) -> Trace:
-        return self._subject.execute(self._subject.code_with_values, self.setup)
+    def _solver_with_values(self) -> Solver:
+        return Solver(self._subject.execute(self._subject.code_with_values, self.setup), self._subject.budget)
 
     @cached_property
     def misfits(self) -> list[Fault]:
@@ -319,7 +319,7 @@ class _Trial:
         dropped = self._run("dropped elements", dropped_elements) if "dropped" in kinds else []
         if any(fault.accessor.event.kind == "load" for fault in dropped):  # the sum may go to global memory
             whole = self._subject.execute(Slice(self._subject.kernel, lambda _: True), self.setup)
-            dropped = self._run("dropped elements", dropped_elements, whole)
+            dropped = self._run("dropped elements", dropped_elements, Solver(whole, self._subject.budget))
         return faults + dropped
 
     @property
