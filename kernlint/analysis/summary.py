@@ -67,11 +67,15 @@ class Summary:
         return bool(self.accesses["local"] or self.with_op(*GROUP_FUNCTIONS))
 
     @property
+    def group_queries(self) -> list[Value]:
+        """The instructions whose results depend on how the launch is cut into groups."""
+        queries = [value for value in self.with_op("query") if "local" in value.attr or "group" in value.attr]
+        return [*self.with_op("local_id", "local_size", "group_id", "num_groups", "collective"), *queries]
+
+    @property
     def ignores_groups(self) -> bool:
         """Whether the kernel does the same at any group size."""
-        aware = self.with_op("local_id", "local_size", "group_id", "num_groups")
-        by_query = any("local" in value.attr for value in self.with_op("query"))
-        return not (aware or by_query or self.synchronises or self.uses_sub_groups)
+        return not (self.group_queries or self.synchronises)
 
     @cached_property
     def stores_by_statement(self) -> dict[object, list[Value]]:

@@ -108,6 +108,9 @@ class Conflicts:
         self._group_id = cache(self._new_group_id)
         self._agree_where_they_meet = cache(_agree_where_they_meet)
         self._axes = cache(self._axes_between)
+        self._is_bounded = cache(_is_bounded)
+        self._is_histogram = cache(self._updates_histogram)
+        self._covers_buffer = cache(self._touches_every_byte)
         self._guessed = cache(self._global_guesses)
         self._extents = cache(self._extents_in)
         self._period = cache(lambda event: footprints.period(event.offset))
@@ -142,7 +145,7 @@ class Conflicts:
         if len(loaded) == 2:
             return a.offset == b.offset and a.kind == "load" and self._is_histogram(b)
         (indexed,), plain = loaded, b if loaded[0] is a else a
-        if indexed.offset.vector and not _is_bounded(indexed):
+        if indexed.offset.vector and not self._is_bounded(indexed):
             return False  # `stack[lid][depth]` is meant to stay in its row
         if plain.buffer not in self._limits or plain.offset.terms:
             return False
@@ -161,7 +164,7 @@ class Conflicts:
         }
         return len(guessed) == 1 and all({*self._arguments_in(each)} == guessed for each in tests)
 
-    def _is_histogram(self, store: Event) -> bool:
+    def _updates_histogram(self, store: Event) -> bool:
         """Whether it is `bins[x] += y`, with an `x` that two work-items may well share.
 
         In global memory, an unbounded `x` is more often a permutation, unless the update only counts.
@@ -176,7 +179,7 @@ class Conflicts:
         counts = any(arg.op == "const" and arg.attr == 1 for arg in store.item.args[1].args)
         return counts or (high - low) / store.size < (prod(launch) - 1 if launch else _NARROW_INDEX)
 
-    def _covers_buffer(self, event: Event) -> bool:
+    def _touches_every_byte(self, event: Event) -> bool:
         limit = self._limits[event.buffer] if event.buffer else inf
         return limit <= footprints.SPAN and footprints.covered(event) == (1 << int(limit)) - 1
 
@@ -405,7 +408,7 @@ class Conflicts:
             if (
                 loaded.terms
                 and not other.offset.terms
-                and not _is_bounded(event)
+                and not self._is_bounded(event)
                 and not self._covers_buffer(other)
             ):
                 yield Constraint(

@@ -2,8 +2,8 @@
 
 `private_buffers` clears most variables without executing anything. For the rest, one execution of the code
 that feeds the addresses serves both checks. A second follows the values that may be unset, if `unset_flow`
-finds that they may reach a use. Without a known group size, a small group is tried first. If the kernel can
-tell the size, a fault stands only if the usual and the largest group have it too.
+finds that they may reach a use. Without a known group size, a small group is tried first. If the executed
+code can tell the size, a fault stands only if the usual and the largest group have it too.
 """
 
 from __future__ import annotations
@@ -66,15 +66,24 @@ def private_verdict(facts: Facts, launch: Launch, wave: int) -> PrivateVerdict:
     sizes = [size] if size and is_known else launches.spread_of_sizes(subject.summary)
     launch = launch if is_known else launch._replace(global_size=None)
     budget = Budget()
-    faults, gave_up = subject.trial(Setup(sizes[0], launch, wave), budget)
-    for other in () if subject.summary.ignores_groups else sizes[1:]:
+    faults, gave_up, depends_on_size = subject.trial(Setup(sizes[0], launch, wave), budget)
+    for other in sizes[1:] if depends_on_size else ():
         if faults:
-            faults_there, unconfirmed = subject.trial(Setup(other, launch, wave), budget)
+            follows_unset = any(each.unset for each in faults)
+            faults_there, unconfirmed, _ = subject.trial(Setup(other, launch, wave), budget, follows_unset)
             keys = {each.key for each in faults_there}
             gave_up += unconfirmed
             faults = [each for each in faults if each.key in keys]
     found = {_UNSET if each.unset else _BOUNDS for each in faults}
     return PrivateVerdict(faults, len(sizes) > 1, [each for each in gave_up if each.check not in found])
+
+
+class _Outcome(NamedTuple):
+    """Of one group size. `depends_on_size`: the code that was executed can tell that size."""
+
+    faults: list[PrivateFault]
+    gave_up: list[GaveUp]
+    depends_on_size: bool
 
 
 class _Subject:
@@ -97,7 +106,8 @@ class _Subject:
     def _code(self) -> Slice:
         return Slice(self.kernel, self._watched.__contains__)
 
-    def trial(self, setup: Setup, budget: Budget) -> tuple[list[PrivateFault], list[GaveUp]]:
+    def trial(self, setup: Setup, budget: Budget, follows_unset: bool = True) -> _Outcome:
+        executed: list[Slice] = []
         faults: list[PrivateFault] = []
         gave_up: list[GaveUp] = []
         sources = set(self.variables)
@@ -107,13 +117,16 @@ class _Subject:
             faults += [PrivateFault(fault, setup) for fault in private_out_of_bounds(check)]
             gave_up += [GaveUp(_BOUNDS, at) for at in _left_open(check)[:1]]
             sources |= tracker.unset_loads
-        if sources and (flow := Flow(self.summary, sources, self.buffers)).values:
+            executed.append(self._code)
+        if follows_unset and sources and (flow := Flow(self.summary, sources, self.buffers)).values:
             code = Slice(self.kernel, flow.buffers.__contains__, branches=flow.branches, wanted=flow.values)
             tracker = UnsetTracker(code, setup, self.summary, flow.buffers, flow.values)
             check = Check(Solver(tracker.run(), budget), self.summary, {})
             faults += _uninitialised(check, tracker)
             gave_up += [GaveUp(_UNSET, at) for at in [*check.gave_up_at, *check.abandoned_loops][:1]]
-        return faults, gave_up
+            executed.append(code)
+        queries = self.summary.group_queries
+        return _Outcome(faults, gave_up, any(not code.needed.isdisjoint(queries) for code in executed))
 
 
 def _left_open(check: Check) -> list[Located]:
