@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 from weakref import WeakKeyDictionary
 
 from kernlint.analysis.facts import Facts
@@ -79,7 +80,9 @@ def _with_registers(usage: Usage, registers: Registers | None) -> Usage:
 
     def rescaled() -> Pressure:
         found = pressure()
-        return found._replace(by_line={line: round(count * scale) for line, count in found.by_line.items()})
+        return found._replace(
+            by_line=cache(lambda: {line: round(count * scale) for line, count in found.by_line().items()})
+        )
 
     return usage._replace(registers=registers, pressure=rescaled)
 

@@ -97,6 +97,7 @@ def estimate(facts: Facts, gpu: Gpu, launch: Launch, build: Build) -> Usage:
         control_stack=stack,
         deepest=deepest_item,
         pressure=cache(explain) if profile.operations else None,
+        operations=profile.operations,
         refused_unrolls=stage.refused_unrolls,
     )
     if facts.kernel.repeats_left_out:  # its opaque calls keep arrays in memory, as only real calls would

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache, partial
 
 from kernlint.estimate.backend.operations import BROADCAST, SCALAR, Op
 from kernlint.estimate.profile import Profile
 from kernlint.estimate.usage import Allocation, Pressure
+from kernlint.grammar import ast
 from kernlint.grammar.places import place_of
 from kernlint.ir.nodes import Located, Value
 
@@ -33,7 +35,7 @@ def pressure(
     for buffer, size in arrays:
         live[buffer.name] += size or 0
     words = tuple((name, -(-size // 4)) for name, size in live.most_common() if size)
-    return Pressure(peak.source, words, _by_line(profile, estimate))
+    return Pressure(peak.source, words, cache(partial(_by_line, profile, estimate)))
 
 
 def _peak(profile: Profile) -> Op:
@@ -67,19 +69,23 @@ def _by_line(profile: Profile, estimate: int) -> dict[tuple[str, int], int]:
         if isinstance(op.source, Value) and (key not in most or words > most[key][0]):
             most[key] = words, op.source
     lines: dict[tuple[str, int], int] = {}
+    line_of = cache(_line_of)
     for words, item in most.values():
         count = max(1, round(estimate * (1 + words) / (1 + profile.needed)))
-        for line in _lines(item):
+        for line in map(line_of, _origins(item)):
             lines[line] = max(count, lines.get(line, 0))
     return lines
 
 
-def _lines(item: Located) -> Iterator[tuple[str, int]]:
-    """The instruction's own line, and those of the calls that it was inlined through."""
-    origin, frame = item.origin, item.frame
-    while True:
-        place = place_of(origin)
-        yield place.file, place.line
-        if frame is None:
-            return
-        origin, frame = frame.call, frame.caller
+def _origins(item: Located) -> Iterator[ast.Node]:
+    """The instruction's own source, and the calls that it was inlined through."""
+    yield item.origin
+    frame = item.frame
+    while frame:
+        yield frame.call
+        frame = frame.caller
+
+
+def _line_of(node: ast.Node) -> tuple[str, int]:
+    place = place_of(node)
+    return place.file, place.line

@@ -37,7 +37,7 @@ class Pressure(NamedTuple):
 
     peak: Located
     live_at_peak: tuple[tuple[str, int], ...]  # (variable, 32-bit words), largest first
-    by_line: dict[tuple[str, int], int]  # (file, line) to the most registers live there
+    by_line: Callable[[], dict[tuple[str, int], int]]  # the most registers live at each file and line
 
 
 class Usage(NamedTuple):
@@ -55,6 +55,7 @@ class Usage(NamedTuple):
     control_stack: int | None = None
     deepest: Located | None = None  # where the control stack peaks
     pressure: Callable[[], Pressure] | None = None  # costs a walk, so it is made on request
+    operations: int = 0  # after unrolling and inlining
     refused_unrolls: tuple[Loop, ...] = ()  # asked to unroll in full, but past kernlint's limits
 
 

@@ -17,10 +17,10 @@ from kernlint.hw.wording import describe_step
 from kernlint.ir.formula import size_formula
 from kernlint.ir.places import place, place_in_kernel
 from kernlint.options import Build
-from kernlint.report.peak import Peak, peak_of
 from kernlint.result import Occupancy, Place, Registers, Size3
 from kernlint.rules.base import KernelContext, Target
 from kernlint.rules.shared.gains import cost_on
+from kernlint.rules.shared.peak import Peak, peak_of
 from kernlint.rules.shared.resources import demand_on
 from kernlint.rules.shared.size_advice import groups_in_launch, safe_sizes, totals_for_gpus, within_limits
 from kernlint.wording import format_size, listed

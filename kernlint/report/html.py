@@ -171,7 +171,7 @@ def _kernel(kernel: Explanation, variant: str, spans: list[Place]) -> Json:
 
 def _target(kernel: Explanation, on: GpuFigures, spans: list[Place]) -> Json:
     demand, peak = on.demand, on.peak
-    by_line = peak.by_line if peak else {}
+    by_line = peak.by_line() if peak else {}
     return {
         "gpu": printable(on.name),
         "lanes": demand.lanes,

@@ -25,7 +25,7 @@ def format_report(kernels: Iterable[Explanation], lines: SourceLines | None, col
 
 def shown_functions(kernel: Explanation) -> list[Place]:
     """The kernel's own text, and that of each helper in which registers were counted."""
-    counted = {key for target in kernel.targets if target.peak for key in target.peak.by_line}
+    counted = {key for target in kernel.targets if target.peak for key in target.peak.by_line()}
     own, *helpers = kernel.functions
     used = [
         at for at in helpers if any((at.file, line) in counted for line in range(at.line, at.end_line + 1))
@@ -90,7 +90,7 @@ def _annotated(kernel: Explanation, function: Place, lines: SourceLines, colour:
         cells = []
         for (_, peak), width in zip(columns, widths, strict=True):
             at_peak = (peak.place.file, peak.place.line) == (function.file, number)
-            cell = f"{peak.by_line.get((function.file, number), '')}{'*' if at_peak else ' '}".rjust(width)
+            cell = f"{peak.by_line().get((function.file, number), '')}{'*' if at_peak else ' '}".rjust(width)
             cells.append(paint(cell, "warning", colour and at_peak))
         source = displayed(lines.line(function.file, number))
         yield f"  {' '.join(cells)} {paint(f'{number:{gutter}} |', 'frame', colour)} {source}".rstrip()

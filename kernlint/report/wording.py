@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from kernlint.hw.occupancy import wave_shape
 from kernlint.hw.wording import describe_limiters, register_word, unit_word
 from kernlint.report.explanation import Explanation, GpuFigures, Recommendation, Variable
-from kernlint.report.peak import Live
 from kernlint.result import Place
+from kernlint.rules.shared.peak import Live
 from kernlint.wording import counted, dimensions_of, format_size, listed
 
 UNKNOWN = "unknown"

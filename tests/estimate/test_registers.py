@@ -86,7 +86,7 @@ def test_figures_are_consistent_on_random_kernels(seed):
     for gpu in map(find_gpu, ("gfx906", "sm_86", "hd5870", "xe-lp", "adreno650")):
         usage = estimate(facts, gpu, Launch(), Build())
         assert usage.registers.low <= usage.registers.estimate <= usage.registers.high <= usage.register_cap
-        assert max(usage.pressure().by_line.values()) == usage.registers.estimate
+        assert max(usage.pressure().by_line().values()) == usage.registers.estimate
 
 
 def test_pressure_names_the_peak_and_what_is_live_there():
@@ -102,7 +102,7 @@ def test_pressure_names_the_peak_and_what_is_live_there():
         gains[me] = state.s0;
     }""")
     pressure = usage.pressure()
-    lines = {line: count for (_, line), count in pressure.by_line.items()}
+    lines = {line: count for (_, line), count in pressure.by_line().items()}
     assert place(pressure.peak).line == 2
     assert pressure.live_at_peak[0][0] == "state"
     assert ("gain", 1) in pressure.live_at_peak

@@ -13,20 +13,22 @@ if TYPE_CHECKING:
 
 _CLEAR_GAIN, _SMALL_GAIN = 1.25, 1.08  # speed-ups
 _IDLE_SHARE = 0.3  # of the time
+_MOST_OPERATIONS = 30_000  # the model would take seconds for more
 _FEW_WAVES = 2  # for each SIMD
 
 
 def cost_on(context: KernelContext, target: Target) -> KernelCost | None:
     """`None` where the kernel's resources are unknown, or it is too long for the model."""
-    from kernlint.cost.kernel import KernelCost
-
     size = context.local_size
     if (
         target.occupancy is None
         or not context.kernel.complete
+        or target.usage.operations > _MOST_OPERATIONS
         or (size and not 0 < size[0] * size[1] * size[2] <= target.gpu.max_group_size)
     ):
         return None
+    from kernlint.cost.kernel import KernelCost
+
     try:
         return KernelCost(context.facts, target.usage, demand_on(context, target), context.launch, size)
     except LimitError:

@@ -9,8 +9,8 @@ from kernlint.estimate.demand import demand_of
 from kernlint.grammar.places import place_of_token
 from kernlint.hw.demand import Demand, next_step
 from kernlint.hw.wording import describe_step, register_word
-from kernlint.ir.places import place_in_kernel
 from kernlint.result import Limiter, Place, Registers, Related, Severity
+from kernlint.rules.shared.peak import Live, peak_of
 from kernlint.wording import counted, listed
 
 if TYPE_CHECKING:
@@ -78,14 +78,17 @@ def pressure_peak(context: KernelContext, target: Target) -> tuple[Place, str]:
     """Where most registers are live in the kernel's own body, and a clause that names what is live there."""
     if target.usage.pressure is None:
         return context.place, ""
-    pressure = target.usage.pressure()
-    live = [
-        f"`{name}` ({words})" if name.isidentifier() else f"{name} ({words})"
-        for name, words in pressure.live_at_peak
-    ]
-    return place_in_kernel(
-        pressure.peak
-    ), f"live here, in 32-bit words: {listed(live, _NAMED)}" if live else ""
+    peak = peak_of(context, target.usage.pressure())
+    live = listed(list(map(_described, peak.live)), _NAMED)
+    if any(each.has_copies for each in peak.live[:_NAMED]):
+        live += "; unrolling, inlining and assignments make the copies"
+    return peak.place, f"live here, in 32-bit words: {live}" if live else ""
+
+
+def _described(live: Live) -> str:
+    if live.has_copies:
+        return f"copies of `{live.name}` ({live.words})"
+    return f"`{live.name}` ({live.words})" if live.name.isidentifier() else f"{live.name} ({live.words})"
 
 
 def demand_on(context: KernelContext, target: Target) -> Demand:

@@ -6,6 +6,7 @@ a name can hold far more than its declared size. Comparing the two tells the rea
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from kernlint.estimate.usage import Pressure
@@ -36,7 +37,7 @@ class Peak(NamedTuple):
 
     place: Place  # in the kernel's own body
     live: tuple[Live, ...]  # largest first
-    by_line: dict[tuple[str, int], int]
+    by_line: Callable[[], dict[tuple[str, int], int]]
 
 
 def peak_of(context: KernelContext, pressure: Pressure) -> Peak:
