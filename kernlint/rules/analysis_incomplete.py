@@ -1,15 +1,15 @@
-"""Code that kernlint could not analyse, so that silence about it proves nothing.
+"""Code that kernlint could not analyse, so it may have bugs that are not reported.
 
 The causes are constructs outside its reach (blocks, pipes, C++ for OpenCL, templates, a `goto` or
 `case` that enters a nested block) and input past a stated limit.
 The kernel is marked `"complete": false`, and its registers are unknown.
 
-A kernel that is too large once its calls are inlined is checked with each large helper followed only once.
-Its registers get a rough estimate.
+A kernel that is too large once its calls are inlined is checked with each large function analysed at its
+first call only. Its registers get a rough estimate.
 
 A `#pragma unroll` that asks for more than kernlint will unroll is only a note: the kernel is checked, and its
-figures take the loop as a loop. It is also a note when a check for races, barriers or bounds gives up: the
-note names the check and the place, and the other checks still stand.
+estimates assume that the loop is not unrolled. It is also a note when a check for races, barriers or bounds
+gives up: the note names the check and the place, and the other checks still stand.
 
 Bad:
 ```c

@@ -10,7 +10,8 @@ loaded data or an unknown pitch, where a compiler can merge neighbouring accesse
 and where the extra passes are a negligible part of the kernel.
 
 The padding that it advises has been checked: it removes the conflict on every chosen GPU, slows no other
-access to the array, and fits local memory. Where there is none, it names a skew, a swizzle or another layout.
+access to the array, and fits local memory. If no padding works, it suggests a skewed or swizzled index, or
+another layout.
 
 Bad:
 ```c

@@ -1,11 +1,11 @@
 """A kernel uses more than the budget that the project gives it.
 
-A budget holds a tuned kernel where it is: registers, local bytes, scratch bytes, or the least occupancy. Each
-is checked on every chosen GPU, with registers in that GPU's own unit.
+A budget keeps a tuned kernel's resource use from growing. It can limit registers, local bytes, scratch bytes,
+or the least occupancy. Each is checked on every chosen GPU, with registers in that GPU's own unit.
 
 Local memory is exact. Registers are estimated, so they, and an occupancy that they limit, give a warning only
 when the whole interval is over budget, and a note when only the estimate is. Calibrate to make them exact. A
-figure that is unknown for want of a host macro is not checked.
+figure that is unknown because a macro is undefined is not checked.
 
 Bring the kernel back under its budget, or raise the budget if the change is worth it.
 

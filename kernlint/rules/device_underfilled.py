@@ -6,8 +6,8 @@ three quarters of the groups that could be resident.
 
 It needs `--global-size`, and is silent for a single task: one work-item that reads no id.
 
-Give each work-item less to do and launch more of them, or batch several launches into one. If only units
-idle, smaller groups spread the same work-items over more of them.
+Give each work-item less to do and launch more of them, or batch several launches into one. If there are
+enough work-items but too few groups, smaller groups spread the same work-items over more of them.
 
 It is also silent where the [cost model](tuning.md#the-cost-model) finds that a full GPU would save under 30%.
 

@@ -10,9 +10,9 @@ and a loop that work-items leave at different times. Kernel arguments, group ids
 from one address are the same for the whole group. A value loaded from an address that differs by work-item
 is not.
 
-It is an error where the group splits whatever the input, and a warning where that takes a certain
-argument, certain data or an inferred group size. Let every work-item reach the barrier, and put the
-condition round the work alone.
+It is an error where the group splits whatever the input, and a warning where that takes a certain argument,
+certain data or an inferred group size. Let every work-item reach the barrier, and make only the work
+conditional.
 
 Bad:
 ```c

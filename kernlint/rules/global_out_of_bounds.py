@@ -6,11 +6,11 @@ wrong axis, an unrolled or vector tail, a `float3` pointer over packed data, and
 
 The end of a buffer is checked only if its size is known: from `kernlint record`, or from `--buffer`, as in
 `--buffer p=4*n`. A negative index is found as soon as the global size is known. Constant tables are always
-checked. An index that comes from memory, or from an argument that nothing states, is the host's business,
+checked. An index that comes from memory, or from an argument that nothing states, is assumed to be in range,
 unless the code bounds it itself and the bound is too wide.
 
-Where a recorded buffer and launch plainly follow an argument that the kernel tests, the rule also tries the
-next smaller value of that argument, and says that this was inferred.
+If the recorded buffer size and global size clearly depend on an argument that the kernel tests, the rule also
+tries the next smaller value of that argument, and says that this was inferred.
 
 It is an error where the access happens in a known launch whatever the input, and otherwise a warning.
 A guard that can never be false, such as `x - 1 >= 0` for an unsigned `x`, gets a note even if no size is

@@ -7,9 +7,9 @@ access also races with an atomic one. Images are checked like buffers. With a re
 are one buffer are checked as one.
 
 The rule is silent where all store the same value, where indices come from data that may well be a
-permutation, where a match on data or an atomic picks the writer, and where only a pitch smaller than a row,
-or buffers that overlap, would make two work-items meet. A race between groups needs a known global size, or a
-kernel that reads its group id.
+permutation, where an atomic or a comparison with loaded data selects one work-item to write, and where only a
+pitch smaller than a row, or buffers that overlap, would make two work-items meet. A race between groups needs
+a known global size, or a kernel that reads its group id.
 
 It is an error where the race happens in a known launch whatever the input, and otherwise a warning.
 

@@ -1,9 +1,10 @@
 """Arithmetic that a literal such as `0.99` silently turns from `float` into `double`.
 
-The operands are widened, the operation runs on the few double-precision units, and the result is
-narrowed again. Add the `f` suffix, or use `M_PI_F` for `M_PI`. That changes the last bits of the
-result, so only `--unsafe-fixes` does it. That casts a macro where it is used, if other code shares it.
-It leaves alone a literal that `float` cannot hold, and code whose type another build makes `double`.
+The operands are widened, the operation runs on the few double-precision units, and the result is narrowed
+again. Add the `f` suffix, or use `M_PI_F` for `M_PI`. That changes the last bits of the result, so only
+`--unsafe-fixes` does it. If the literal is in a macro that other code also uses, the fix adds a cast at this
+use instead. It leaves alone a literal that `float` cannot hold, and code whose type another build makes
+`double`.
 
 It is silent where a compiler removes the cost: a literal that is converted at once, a lone
 comparison, and a single operation with a literal that `float` holds exactly (`x * 0.5`). It is also

@@ -6,10 +6,10 @@ group.
 
 The rule is silent when something else is nearly as tight a limit. With no group size given, it assumes a
 typical one, says so, and reports only under 40%. It is also silent unless the
-[cost model](tuning.md#the-cost-model) finds that the kernel mostly waits, and would gain a quarter from twice
-the waves. Where each SIMD has at most two waves, 8% is enough.
+[cost model](tuning.md#the-cost-model) finds that the kernel is latency-bound, and would be 25% faster with
+twice the waves. Where each SIMD has at most two waves, 8% is enough.
 
-Shrink the arrays to the next step that the finding gives, or share them among more work-items.
+Shrink the arrays to the size that the finding gives, or share them among more work-items.
 
 Bad:
 ```c

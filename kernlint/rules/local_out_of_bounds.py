@@ -1,7 +1,7 @@
 """An access outside a local array, or outside the bytes that the host gives a `__local` argument.
 
-Nothing traps it: it reads or overwrites the next row, another array, or another group's memory. The rule
-computes each work-item's index, and for an index that comes from data, the range that `clamp`, `min`,
+The GPU raises no error: it reads or overwrites the next row, another array, or another group's memory. The
+rule computes each work-item's index, and for an index that comes from data, the range that `clamp`, `min`,
 `max`, `%`, a mask or a test leaves it. An index that nothing bounds is not reported, and nor is one that an
 argument keeps small, as in `if (lid < n)`. Give `--local-arg NAME=BYTES` to have the end of an argument
 checked.

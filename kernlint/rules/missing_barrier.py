@@ -1,9 +1,9 @@
 """Two work-items use one element of local memory, at least one writes it, and no barrier lies between.
 
-Their order is then open, so the result changes with the GPU, the driver and the load. A barrier is needed
-between a write and another work-item's read, and again between that read and the next write: the second is
-the one that loops, and helpers that are called twice, tend to lack. An asynchronous copy must be waited
-for, and needs a barrier between it and the group's earlier use of the same memory.
+Their order is then undefined, so the result changes with the GPU, the driver and the load. A barrier is
+needed between a write and another work-item's read, and again between that read and the next write: the
+second is often forgotten in loops, and in functions that are called twice. An asynchronous copy must be
+waited for, and needs a barrier between it and the group's earlier use of the same memory.
 
 Atomics do not race with each other, and work-items that all store the same value are no fault. A race that
 only 64 or fewer neighbouring work-items take part in is `wave-size-assumption`, unless they store to the

@@ -1,9 +1,9 @@
 """Code that builds with some vendors' compilers, and fails or means something else with others.
 
-It knows a plain `inline` function, `long long` and `long double`, `NULL` and variadic macros in the older
-versions of the language, `native_` functions on doubles, `atomic_` functions on 64-bit integers, an empty
-or flexible array, `half` without its pragma, `typeof`, a `static` variable, and an extension
-or a language feature that a chosen GPU lacks.
+It reports `inline` without `static`, `long long` and `long double`, `NULL` and variadic macros in the older
+versions of the language, `native_` functions on doubles, `atomic_` functions on 64-bit integers, an empty or
+flexible array, `half` without its pragma, `typeof`, a `static` variable, and an extension or a language
+feature that a chosen GPU lacks.
 
 Each kind is reported once a file. It is a warning where the compiler of a GPU that you chose, with `--gpu`
 or in the configuration, is known to refuse it. Otherwise it is a note.

@@ -1,12 +1,12 @@
-"""A halving loop that drops elements at this group size.
+"""A tree reduction that skips elements because the work-group size is not a power of two.
 
 A reduction that adds `part[lid + step]` to `part[lid]` and halves `step` covers everything only if the size
 is a power of two. With 192 work-items the steps are 96, 48, 24, 12, 6, 3 and 1: after step 3 three sums are
 left, and step 1 adds only two of them. The result is quietly wrong.
 
-The rule reports an element that is stored and never read again, or a sum in a register that is never
-handed on, so it is silent where the odd one is folded in by other code. Use a group size that is a power of
-two, or start at the next power of two and test `lid + step < size`.
+The rule reports an element that is stored and never read again, or a partial sum that is never added to the
+total. It is silent where other code adds the leftover element. Use a group size that is a power of two, or
+start at the next power of two and test `lid + step < size`.
 
 Bad:
 ```c

@@ -1,10 +1,10 @@
 """An access outside a private array or struct, or past the end of one of its rows or members.
 
-Nothing traps it. The compiler may drop the access, or let it overwrite another variable, so the kernel often
-works on one GPU and fails on the next. The rule follows the index through loops, helpers and pointers, as
-far as the code itself takes it by a constant, a loop's limit, `clamp`, `min`, `%`, a mask or a test. An index
-that only an argument or data keeps small, as in `for (k = 0; k < n; k++) a[k]`, is reported only if `--arg`
-or a recording gives a value that is too large.
+The GPU raises no error. The compiler may drop the access, or let it overwrite another variable, so the kernel
+often works on one GPU and fails on the next. The rule follows the index through loops, helpers and pointers,
+as far as the code itself takes it by a constant, a loop's limit, `clamp`, `min`, `%`, a mask or a test. An
+index that is bounded only by an argument or by data, as in `for (k = 0; k < n; k++) a[k]`, is reported only
+if `--arg` or a recording gives a value that is too large.
 
 It is an error where the access happens whatever the input, and a warning where it takes certain input.
 

@@ -5,9 +5,10 @@ fails with `CL_OUT_OF_RESOURCES`. When the compiler knows the limit, from `reqd_
 `-cl-nv-maxrregcount` or the most that a work-item can address, it spills the excess to memory instead: the
 kernel then runs, slowly.
 
-Registers are estimated. The finding is a warning when the whole interval is past the limit, and a note when
-only the estimate is. On TeraScale, where compilers pack registers very differently, spills are a note and
-need the whole interval. A measured count that stops the launch is an error.
+Registers are estimated. The finding is a warning when even the low end of the estimated range is over the
+limit, and a note when only the estimate is. On TeraScale, where compilers pack registers very differently,
+spills are only a note, and only if the whole range is over the limit. A measured count that stops the launch
+is an error.
 
 The finding points at the place where most values are live. Keep fewer of them at once: work in chunks, unroll
 less, or use narrower vectors. A smaller group also leaves each work-item more.

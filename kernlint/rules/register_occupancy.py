@@ -1,13 +1,17 @@
-"""A kernel's registers leave too few waves on a compute unit to hide its waiting.
+"""A kernel's registers leave too few waves on a compute unit to hide memory latency.
 
 The waves that are resident on a unit share its registers, and occupancy falls in steps. The finding points at
 the place where most values are live, names them, and says how many registers the next step is away.
 
-The rule is silent at 40% or more for kernels of up to 64 words per work-item, on TeraScale for those whose
-GPRs allow 8 wavefronts, when something else is a tighter limit, and when the low end of the estimate would
-fill more than half the unit. It is also silent unless the [cost model](tuning.md#the-cost-model) finds that
-the kernel mostly waits, and would gain a quarter from twice the waves. Where each SIMD has at most two waves,
-8% is enough.
+It reports a kernel only if the [cost model](tuning.md#the-cost-model) finds that it is latency-bound, and
+would be 25% faster with twice the waves. Where each SIMD has at most two waves, 8% is enough. It is silent
+if:
+
+- occupancy is 40% or more, and the kernel uses at most 64 registers of 32 bits;
+- on TeraScale, the GPRs allow 8 wavefronts;
+- another resource is a tighter limit;
+- the low end of the estimated range would fill more than half the unit;
+- the kernel has over 30,000 operations after inlining and unrolling, which is too many for the model.
 
 Load or compute a value where it is needed, instead of holding it across a loop. Otherwise work in chunks, or
 unroll less. `kernlint report --source` shows the live registers of every line.

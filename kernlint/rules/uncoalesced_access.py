@@ -14,7 +14,7 @@ data.
 
 Let dimension 0 of the ids run along the rows. Interleave the work-items' chunks instead of giving each a run
 of its own. Keep each member of a structure in its own array. Where one access has to cross the rows, as in a
-transposition, turn a tile round in `__local` memory.
+transposition, transpose a tile in `__local` memory.
 
 Bad:
 ```c
@@ -163,7 +163,7 @@ def _figures(same: list[Waste], gpus: dict[Segments, list[str]]) -> str:
     most = "" if same[0].request.unknowns is None else "up to "
     return (
         f"neighbouring work-items {VERBS[access.op]} {most}{touched} segments of `{buffer.name}` "
-        f"where {ideal} would do on {listed(names)}"
+        f"on {listed(names)}, where a coalesced access needs {ideal}"
     ) + "".join(f", {touched} against {ideal} on {listed(names)}" for (touched, ideal), names in others)
 
 
@@ -195,7 +195,7 @@ def _remedy(context: KernelContext, analysis: Coalescing, waste: Waste) -> _Reme
 
 def _for_axes(analysis: Coalescing, row: int) -> _Remedy:
     if other := analysis.harmed_by_swap(row):
-        note = Related(place(other), "this access runs the other way")
+        note = Related(place(other), "this access is coalesced, and swapping the ids would make it strided")
         return _Remedy(f"{_TILE}; swapping the ids would only move the cost", (note,))
     swap = f"swap the axes, so that dimension {analysis.along} runs along a row and {row} picks the row"
     return _Remedy(f"make the groups wide in dimension {row}, or {swap}" if row < analysis.along else swap)

@@ -3,7 +3,7 @@
 Under `--strict` or a recording the build options are complete, so every undeclared name is an error.
 Otherwise most are taken for the host's macros, and `undefined-macro` lists them. These are not:
 
-- a name that is one slip away from a variable in scope, a function or a built-in;
+- a name that is one typo away from a variable in scope, a function or a built-in;
 - a variable that is used outside its block;
 - a function or constant that is used before its declaration.
 

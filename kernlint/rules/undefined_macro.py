@@ -1,9 +1,9 @@
 """Names that the source uses and nothing defines; the host usually passes them with `-D`.
 
-Each is read as an unknown constant, type or function, by its position. What depends on one is
-reported as unknown, never as zero, and the rest of the kernel is still checked. One note lists the
-names for all the files of a run. Where a `__local` size hangs on a single macro, a file's own note
-says how large that macro may be.
+Each is read as an unknown constant, type or function, by its position. What depends on one is reported as
+unknown, never as zero, and the rest of the kernel is still checked. One note lists the names for all the
+files of a run. If a `__local` size depends on a single macro, the note for that file says how large that
+macro may be.
 
 Bad:
 ```c
@@ -55,8 +55,8 @@ def check(context: ProgramContext) -> Iterator[Finding]:
     related = [Related(problem.place, problem.message) for problem in problems[:_MOST_RELATED]]
     bounds = dict.fromkeys(bound for kernel in context.kernels for bound in macro_bounds(kernel))
     advice = (
-        f"pass what the host passes, as in `-D {names[0] if names else 'NAME'}=...`, `--include FILE` "
-        "or `defines` in kernlint.toml; or learn it all with `kernlint record -- COMMAND`"
+        f"define them as the host does, with `-D {names[0] if names else 'NAME'}=...`, `--include FILE` "
+        "or `defines` in kernlint.toml; or record its options with `kernlint record -- COMMAND`"
     )
     yield Finding("; ".join([_summary(names), *bounds]), place, advice, related=tuple(related))
 

@@ -1,7 +1,7 @@
 """A parameter that no branch of the source reads.
 
-It is often the trace of a copied line that still names the neighbouring parameter. A parameter counts as
-read if a skipped `#if` branch, a comment in the body or any macro mentions it, or if `(void)name;` does.
+It often means that a copied line still uses a similar parameter. A parameter counts as read if a skipped
+`#if` branch, a comment in the body or any macro mentions it, or if `(void)name;` does.
 
 It is silent where a signature is evidently fixed from outside: on a stub, on one of several functions with
 the same parameters, and on a kernel's integers, which hosts often pass for every dimension, unless a

@@ -4,8 +4,8 @@ A stale comment misleads the reader, and would hide the next real finding in its
 rule's name from it.
 
 It is silent when the named rule did not run, when no kernel reaches the code or only a part of it could be
-analysed, and for comments in included files, which another program may need. A finding that only another GPU
-or launch brings out cannot be foreseen, so keep those in the configuration and not on the command line.
+analysed, and for comments in included files, which another program may need. kernlint cannot know that a
+comment is needed for another GPU or launch, so list all of those in the configuration.
 
 Bad:
 ```c

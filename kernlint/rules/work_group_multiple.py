@@ -6,7 +6,7 @@ matters.
 
 The finding is a note when under a tenth of the lanes idle. The rule is silent for a kernel that reads no
 work-item id, since that is a single task by design. On Intel, where the compiler chooses the width, it
-reports only sizes that fill no width.
+reports only sizes that are a multiple of none of the SIMD widths.
 
 The sizes that it suggests suit all the chosen GPUs, the global size and the kernel's own code.
 

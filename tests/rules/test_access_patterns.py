@@ -115,7 +115,9 @@ def test_segments_are_those_that_counting_gives(gpu, lanes, segment, stride):
     found = notes("uncoalesced-access", f"out[{stride} * id] = 1;", gpus=gpu)
     assert bool(found) == (stride >= 3)
     if found:
-        assert f"{touched} segments of `out` where {ideal} would do on {gpu}" in found.message
+        assert (
+            f"{touched} segments of `out` on {gpu}, where a coalesced access needs {ideal}" in found.message
+        )
         assert f"work-items 0 and 1 are {4 * stride} bytes apart" in found.message
 
 

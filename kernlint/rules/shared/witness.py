@@ -157,7 +157,7 @@ def _when(earlier: Event, later: Event) -> str:
     """What puts one access before another, where their order in the source does not."""
     numbers = {each.visit: each.number for each in earlier.iterations()}
     if any(numbers.get(each.visit, each.number) < each.number for each in later.iterations()):
-        return " in an earlier trip of the loop"
+        return " in an earlier iteration of the loop"
     a, b = earlier.item.frame, later.item.frame
     return (
         f" in an earlier call of `{a.function.name}`"
