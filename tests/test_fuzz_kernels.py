@@ -29,3 +29,14 @@ def test_generated_kernels_are_analysed(seed):
     result = kernlint.lint_text(generate(random.Random(seed)), gpus=["gfx906"], **options)
     assert len(result.kernels) == 1
     assert not {"internal-error", "syntax-error"} & {each.rule for each in result.diagnostics}
+
+
+def test_a_witness_can_need_an_iteration_of_the_other_group():
+    text = """kernel void k(global float *data) {
+        for (float rest = data[get_global_id(0)]; rest != 0; rest /= 2)
+            barrier(CLK_LOCAL_MEM_FENCE);
+        for (long i = (float)get_num_groups(1) - (float)get_local_size(0); i < 16; i++)
+            data[(short)i % 64] = rotate((long)get_local_id(0), 1L) >> convert_long_sat((int)i);
+    }"""
+    result = kernlint.lint_text(text, local_size=256, global_size=1024, select=["cross-group-sync"])
+    assert any("with the other group in iteration" in each.message for each in result.diagnostics)

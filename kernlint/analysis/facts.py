@@ -28,6 +28,7 @@ class Facts:
     @cached_property
     def _pruned(self) -> tuple[Kernel, Kernel]:
         """The kernel without dead code, and a version that still has its unused reads of local memory."""
+        assert not self.kernel.is_outline, "a rule of the whole program must lower a cached kernel itself"
         liveness = Liveness(self.kernel)
         with_reads = self.kernel
         if not liveness.live.issuperset(liveness.local_reads):

@@ -185,7 +185,8 @@ def _launched(
         launch = launch_of(kernel.name, settings, commented, lambda each: not misfit(each, kernel, program))
         launch, assumptions = resolved(launch, kernel, program)
     facts = Facts(kernel, assumptions)
-    check_consistent(facts, launch)
+    if not kernel.is_outline:  # that one passed when it was analysed
+        check_consistent(facts, launch)
     return launch, facts
 
 

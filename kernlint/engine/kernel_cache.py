@@ -21,6 +21,7 @@ from typing import NamedTuple
 from kernlint.engine.stored import digest, dumps, loads
 from kernlint.grammar import ast
 from kernlint.grammar.places import place_of_token
+from kernlint.grammar.tokens import Macro
 from kernlint.grammar.unit import TranslationUnit
 from kernlint.ir.nodes import Kernel
 from kernlint.ir.program import Outline, Program
@@ -79,8 +80,8 @@ class KernelCache:
         return self._recalled.get((unit, kernel.function))
 
     def keep(self, unit: TranslationUnit, kernel: Kernel, result: KernelResult) -> None:
-        key = self._programs[unit].key_of(kernel.function)
-        if key is None or not kernel.is_self_contained:
+        key = self._programs[unit].key_of(kernel.function) if kernel.is_self_contained else None
+        if key is None:
             return
         indices = {function: index for index, function in enumerate(key.functions)}
         lines = _layout(key) if _NAMES_A_LINE.search(dumps(result.findings)) else None
@@ -115,6 +116,7 @@ class _ProgramKeys:
         self._context = _context_lines(lines, self._ranges)
         self._identities: dict[ast.Function, str] = {}
         self._order: dict[ast.Function, int] = {}
+        self._by_name: dict[str, list[ast.Function]] = {}
         before = 0  # the declarations of the context so far
         for position, item in enumerate(unit.declarations):
             own = self._ranges.get(item) if isinstance(item, ast.Function) else None
@@ -124,8 +126,9 @@ class _ProgramKeys:
                 where = before, own and bisect_left(self._context, own.start)
                 self._identities[item] = digest("\n".join([repr((item.name, where, comments)), *text]))
                 self._order[item] = position
+                self._by_name.setdefault(item.name, []).append(item)
             before += own is None
-        macros = [(name, macro is None) for _, name, macro in unit.macro_changes]
+        macros = [(name, macro and _own_definition(macro, path)) for _, name, macro in unit.macro_changes]
         assumed = [(each.name, each.needed, each.defines_macros) for each in unit.assumed_undefined]
         counts_lines = not unit.consulted.isdisjoint(("__LINE__", "__COUNTER__"))
         state = repr((around, semantics.language, before, macros, assumed, counts_lines and lines))
@@ -154,7 +157,13 @@ class _ProgramKeys:
         if any(notes.has_errors or notes.unknown_names for notes in (function.head, function.body)):
             return None
         called = (each for each in function.body.calls.values() if isinstance(each, Function))
-        return {each.definition for each in called if each.definition}
+        # A calibration knows a kernel by all the functions of the names that it calls.
+        return {overload for each in called for overload in self._by_name.get(each.signature.name, ())}
+
+
+def _own_definition(macro: Macro, path: str) -> object:
+    """The linted file may define one inside any function. A header's is known by the header's text."""
+    return macro.source.path == path and (macro.parameters, macro.body_text)
 
 
 def _separable_functions(unit: TranslationUnit, path: str) -> Iterator[tuple[ast.Function, range]]:

@@ -239,6 +239,10 @@ class Macro:
         if "body" in vars(self):
             move_tokens(self.body, source, shift)
 
+    @property
+    def body_text(self) -> str:
+        return self._body[0]
+
     @cached_property
     def body(self) -> list[Token]:
         return tokenise(*self._body)

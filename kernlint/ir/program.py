@@ -65,7 +65,8 @@ def with_kernels(
     crashes = []
     budget = limits.KERNEL_STEPS
     for index, definition in enumerate(functions):
-        if recall and (outline := recall(definition)):
+        has_full_budget = budget == limits.KERNEL_STEPS  # else its results depend on the kernels before it
+        if recall and has_full_budget and (outline := recall(definition)):
             kernels[index] = _outlined(semantics, definition, outline)
             continue
         try:
@@ -82,7 +83,8 @@ def with_kernels(
         else:
             kernels[index] = cx.kernel
             problems += cx.problems + _unexplained(cx, unit)
-            cx.kernel.is_self_contained = cx.kernel.complete and not (cx.problems or cx.has_errors)
+            is_sound = cx.kernel.complete and not (cx.problems or cx.has_errors)
+            cx.kernel.is_self_contained = is_sound and has_full_budget
     for definition, function in semantics.functions.items():
         if function.failure:
             reason = (

@@ -20,10 +20,11 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from kernlint.config.project import Overrides
+from kernlint.engine.failures import describe
 from kernlint.engine.fold import BUILD_RULES
 from kernlint.lsp.pool import Pool
 from kernlint.lsp.resources import hover_table, lens_title
-from kernlint.lsp.session import CONFIGURATION, Linted, Overview, overview_of
+from kernlint.lsp.session import CONFIGURATION, Linted, Overview, failed, overview_of
 from kernlint.lsp.translate import SOURCE, Translator, suppression_of
 from kernlint.lsp.worker import Job
 from kernlint.version import __version__
@@ -51,6 +52,7 @@ class Server(LanguageServer):
         self._unfinished: set[str] = set()  # the URIs whose results have only the build errors
         self._kept: dict[str, dict[str, str]] = {}  # the results of single kernels, by URI
         self._tasks: dict[str, asyncio.Task[None]] = {}  # by URI
+        self._cancelled: set[asyncio.Task[None]] = set()
         self._overview = Overview({}, {})
         self._published: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}  # by URI
         self._complaints: set[str] = set()
@@ -120,7 +122,9 @@ class Server(LanguageServer):
 
     def _wake(self, edited: str) -> None:
         for task in self._tasks_about(edited):
-            task.cancel()
+            if task not in self._cancelled:  # another cancellation would not let its worker stop by itself
+                self._cancelled.add(task)
+                task.cancel()
         self._scheduled.clear()
         self._edited.set()
         if self._scheduler is None or self._scheduler.done():
@@ -163,7 +167,7 @@ class Server(LanguageServer):
 
     def _start_stale(self) -> None:
         texts = self._texts()
-        for uri, each in reversed(self._open.items()):
+        for uri, each in self._open.items():
             is_fresh = uri in self._results and uri not in self._unfinished
             if uri not in self._tasks and not (is_fresh and not self._results[uri].is_stale(texts)):
                 self._tasks[uri] = asyncio.ensure_future(self._lint(each, texts))
@@ -178,14 +182,19 @@ class Server(LanguageServer):
 
         try:
             job = Job(file.path, file.language, texts, self._kept.setdefault(file.uri, {}))
-            self._results[file.uri] = await self._pool.lint(job, show_if_slow)
-            self._unfinished.discard(file.uri)
+            linted = await self._pool.lint(job, show_if_slow)
+        except Exception as error:  # without a result, the file would be tried again at once
+            linted = failed(file.path, texts, describe(error))
         finally:
             for timer in timers:
                 timer.cancel()
+        if file.uri in self._open:
+            self._results[file.uri] = linted
+            self._unfinished.discard(file.uri)
 
-    def _ended(self, uri: str, _task: asyncio.Task[None]) -> None:
+    def _ended(self, uri: str, task: asyncio.Task[None]) -> None:
         del self._tasks[uri]
+        self._cancelled.discard(task)
         if self._scheduled.is_set() and self._scheduler and not self._scheduler.done():
             self._start_stale()
             self._publish()

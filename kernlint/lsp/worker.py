@@ -61,7 +61,7 @@ class _StreamedKernels(KeptKernels):
 
     def __setitem__(self, key: str, entry: str) -> None:
         super().__setitem__(key, entry)
-        if key not in self.earlier:
+        if self.earlier.get(key) != entry:
             self._send(Kept(key, entry))
         if self._cancel.is_set():
             raise _Cancelled

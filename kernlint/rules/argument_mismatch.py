@@ -16,8 +16,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from kernlint.analysis.facts import Facts
 from kernlint.grammar.places import place_of_token
 from kernlint.ir.nodes import If, Jump, Parameter, Scope, Value, walk
+from kernlint.ir.program import with_kernels
 from kernlint.ir.types import Scalar
 from kernlint.replay.arguments import (
     bits_of,
@@ -69,7 +71,7 @@ def _check_argument(context: KernelContext, index: int, argument: Argument) -> I
             else _remedy(parameter)
         )
         yield Finding(f"{subject} {problem}", place, help + _AGAIN)
-    elif (problem := _other_types_bits(parameter, argument)) and _is_used_as_number(context, parameter):
+    elif (problem := _other_types_bits(parameter, argument)) and _is_used_as_number(context, index):
         yield Finding(f"{subject} {problem}", place, _remedy(parameter) + _AGAIN, severity="warning")
 
 
@@ -96,11 +98,16 @@ def _other_types_bits(parameter: Parameter, argument: Argument) -> str | None:
     return None
 
 
-def _is_used_as_number(context: KernelContext, parameter: Parameter) -> bool:
+def _is_used_as_number(context: KernelContext, index: int) -> bool:
     """An integer that only takes part in bitwise operations is a mask or a seed, and any bits will do."""
+    facts = context.facts
+    if facts.kernel.is_outline:
+        lowered = with_kernels(context.program, facts.kernel.name).kernels
+        facts = Facts(next(each for each in lowered if each.function is facts.kernel.function))
+    parameter = facts.kernel.parameters[index]
     uses = {
         item.op
-        for item in walk(context.facts.written.body)
+        for item in walk(facts.written.body)
         for operand in _operands(item)
         if operand.op == "param" and operand.attr is parameter
     }

@@ -9,7 +9,8 @@ It needs `--global-size`, and is silent for a single task: one work-item that re
 Give each work-item less to do and launch more of them, or batch several launches into one. If there are
 enough work-items but too few groups, smaller groups spread the same work-items over more of them.
 
-It is also silent where the [cost model](tuning.md#the-cost-model) finds that a full GPU would save under 30%.
+It is also silent where the [cost model](tuning.md#the-cost-model) finds that a full GPU would save under 30%
+of the time, or under half for a kernel that mostly computes.
 
 Bad:
 ```c

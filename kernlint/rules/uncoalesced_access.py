@@ -53,7 +53,7 @@ from kernlint.ir.places import place, trail
 from kernlint.ir.types import Record, Vector
 from kernlint.result import Related, Size3
 from kernlint.rules.base import Finding, KernelContext, Rule, costliest_with_repeats
-from kernlint.rules.shared.gains import cost_on
+from kernlint.rules.shared.gains import cost_on, is_too_long
 from kernlint.rules.shared.naming import VERBS, assuming, work_item_pair
 from kernlint.wording import counted, listed
 
@@ -121,7 +121,10 @@ def _worth_curing(context: KernelContext, gpus: list[str], wastes: list[Waste]) 
     """The cost model decides where it can. The rough count comes first, since it is far cheaper."""
     if not wastes or not context.facts.get(Costs).matters(sum(waste.cost for waste in wastes)):
         return []
-    cost = cost_on(context, next(target for target in context.targets if target.name in gpus))
+    target = next(target for target in context.targets if target.name in gpus)
+    if is_too_long(target):  # one access is then hardly a real share
+        return []
+    cost = cost_on(context, target)
     if cost is None:
         return [each for each in wastes if not (_is_short(each) and each.pattern.sample.access.op == "load")]
     wastes = [waste for waste in wastes if not _is_served_by_cache(cost, waste)]
@@ -164,7 +167,7 @@ def _figures(same: list[Waste], gpus: dict[Segments, list[str]]) -> str:
     return (
         f"neighbouring work-items {VERBS[access.op]} {most}{touched} segments of `{buffer.name}` "
         f"on {listed(names)}, where a coalesced access needs {ideal}"
-    ) + "".join(f", {touched} against {ideal} on {listed(names)}" for (touched, ideal), names in others)
+    ) + "".join(f"; {touched} against {ideal} on {listed(names)}" for (touched, ideal), names in others)
 
 
 def _witness(waste: Waste, size: Size3) -> str:

@@ -150,3 +150,30 @@ def test_nothing_is_estimated_unless_a_rule_or_the_output_asks(work, monkeypatch
     assert (outcome.status, "[local-out-of-bounds]" in outcome.out) == (1, True)
     assert "internal-error" in work.run("--select=local-out-of-bounds", "--format=json", "k.cl").out
     assert "internal-error" in work.run("--select=register-limit", "k.cl").out
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("/*\n#define N 4\n*/\n#define N 8\n", "#define N 4\n/*\n#define N 8\n*/\n"),
+        ("#define N /* the\nsize */ 8\n", "#define N /* the\nsize */ 4\n"),
+    ],
+)
+def test_a_macro_that_another_kernel_defines_counts_by_its_meaning(lowered, before, after):
+    text = "kernel void a(global int *p) {{\n{}p[0] = 1; }}\n"
+    text += "kernel void b(global int *p) {{ int a[N] = {{0}}; a[5] = 1; p[0] = a[p[1]]; }}\n"
+    assert "b" in redone(lowered, text.format(before), text.format(after))
+
+
+def test_an_overload_counts_though_it_is_not_called(lowered):
+    text = """__attribute__((overloadable)) int h(int x) { return x + 1; }
+        __attribute__((overloadable)) float h(float x) { return x; }
+        kernel void k(global float *p) { p[get_global_id(0)] = h(2.0f); }"""
+    assert redone(lowered, text, text.replace("+ 1", "+ 2")) == ["k"]
+
+
+def test_a_kernel_after_an_abandoned_one_is_not_recalled(lowered, monkeypatch):
+    monkeypatch.setattr("kernlint.limits.CALL_DEPTH", 1)
+    text = "int f(void) { return 1; }\nint g(void) { return f(); }\n"
+    text += "kernel void a(global int *p) { p[0] = 0; }\nkernel void b(global int *p) { p[0] = 1; }\n"
+    assert "b" in redone(lowered, text, text.replace("= 0", "= g()"))

@@ -92,3 +92,11 @@ async def test_a_worker_that_dies_leaves_a_finding_and_is_replaced(editor):
     assert await editor.rules("a.cl") == ["internal-error"]
     editor.type("a.cl", CLEAN)
     assert await editor.rules("a.cl") == []
+
+
+async def test_the_last_edited_file_goes_before_those_that_wait(editor):
+    for number in range(12):
+        editor.type(f"{number}.cl", ENDLESS)
+    await until(lambda: "endless" in checked(editor))
+    editor.type("quick.cl", FAULTY)
+    assert await asyncio.wait_for(editor.rules("quick.cl"), 60) == ["implicit-double"]

@@ -243,6 +243,15 @@ def test_argument_mismatch(work, pretend, parameter, body, argument, severity):
     assert "12345678" not in (work.root / FILE_NAME).read_text()
 
 
+def test_a_cached_kernel_keeps_its_argument_mismatch(work, pretend):
+    text = "kernel void k(global float *out, float x) { *out *= x; }\n"
+    work.write("k.cl", text)
+    pretend(text, k=[launch(1, 1, buffer(4), value("i", -3))])
+    for comment in ("", "// a comment\n"):
+        work.write("k.cl", text + comment)
+        assert "is given the bits of the integer -3" in work.run().out
+
+
 def test_the_cache_follows_the_recording_and_its_pieces(work, pretend):
     work.write("sizes.cl", "#define TILE 64 // of floats\n")
     pretend("#define TILE 64 // of floats\n" + REVERSE, reverse=[reversing()])

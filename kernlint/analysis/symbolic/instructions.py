@@ -87,7 +87,7 @@ class Instructions:
         lanes = range(self.algebra.count if expr.varying else 1)
         before = self._constants.work
         numbers = [self._constants.number(expr, lane) for lane in lanes]
-        self.algebra.work += 2 * (self._constants.work - before)
+        self.algebra.work += 6 * (self._constants.work - before) + len(lanes) * len(expr.terms)
         if None in numbers:
             return self.algebra.opaque(expr.terms[0][0].type, expr.varying)
         return AffineExpr(*vectors.split(numbers))

@@ -13,8 +13,13 @@ if TYPE_CHECKING:
 
 _CLEAR_GAIN, _SMALL_GAIN = 1.25, 1.08  # speed-ups
 _IDLE_SHARE = 0.3  # of the time
+_IDLE_SHARE_COMPUTING = 0.5  # a few waves keep the arithmetic units busier than the model thinks
 _MOST_OPERATIONS = 30_000  # the model would take seconds for more
 _FEW_WAVES = 2  # for each SIMD
+
+
+def is_too_long(target: Target) -> bool:
+    return target.usage.operations > _MOST_OPERATIONS
 
 
 def cost_on(context: KernelContext, target: Target) -> KernelCost | None:
@@ -23,7 +28,7 @@ def cost_on(context: KernelContext, target: Target) -> KernelCost | None:
     if (
         target.occupancy is None
         or not context.kernel.complete
-        or target.usage.operations > _MOST_OPERATIONS
+        or is_too_long(target)
         or (size and not 0 < size[0] * size[1] * size[2] <= target.gpu.max_group_size)
     ):
         return None
@@ -55,4 +60,8 @@ def more_waves_help(context: KernelContext, target: Target, most_registers: int 
 def more_groups_help(context: KernelContext, target: Target) -> bool:
     """Whether the launch would be clearly faster if it filled the GPU. Without the model, it is taken to."""
     cost = cost_on(context, target)
-    return cost is None or cost.timing.last_round >= _IDLE_SHARE
+    if cost is None:
+        return True
+    demands = {resource: cycles for resource, cycles in cost.timing.demands.items() if resource != "latency"}
+    computes = max(demands, key=demands.__getitem__) == "arithmetic"
+    return cost.timing.last_round >= (_IDLE_SHARE_COMPUTING if computes else _IDLE_SHARE)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from kernlint.analysis.checks.base import Accessor, Fault, Kind
 from kernlint.analysis.checks.verdict import Verdict, verdict
 from kernlint.analysis.symbolic.expressions import GRID, TRIP
+from kernlint.analysis.symbolic.substitution import OTHER_GROUP
 from kernlint.analysis.symbolic.trace import Event, Setup
 from kernlint.grammar.assumptions import assumptions_about
 from kernlint.grammar.unit import Assumption
@@ -139,7 +140,10 @@ class Witness:
             if buffer and buffer.name in names:
                 yield f"where {listed([f'`{name}`' for name in names])} are one buffer"
         for symbol, number in model.needed if model else ():
-            if symbol.sources == TRIP:
+            if symbol.sources == TRIP and symbol.attr[-1] == OTHER_GROUP:
+                line = place(symbol.attr[0][0]).line
+                yield f"with the other group in iteration {number} of the loop at line {line}"
+            elif symbol.sources == TRIP:
                 yield f"in iteration {number} of the loop at line {place(symbol.attr[0]).line}"
             elif symbol.sources != GRID:
                 yield f"{input_name(symbol)} = {format(number, 'g' if isinstance(number, float) else '')}"
