@@ -6,7 +6,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from kernlint.grammar.embedded import keeps_host_code
@@ -34,9 +34,9 @@ class Document:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        line_ends = list(_LINE_END.finditer(text))
-        self._starts = [int(text.startswith(_BOM)), *(match.end() for match in line_ends)]
-        self._ends = [*(match.start() for match in line_ends), len(text)]
+        offsets = list(accumulate(map(len, re.split(f"({_LINE_END.pattern})", text))))
+        self._starts = [int(text.startswith(_BOM)), *offsets[1::2]]
+        self._ends = offsets[::2]
 
     def line(self, number: int) -> str:
         """Line `number` without its end; empty past the last line."""

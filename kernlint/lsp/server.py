@@ -55,6 +55,7 @@ class Server(LanguageServer):
         self._cancelled: set[asyncio.Task[None]] = set()
         self._overview = Overview({}, {})
         self._published: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}  # by URI
+        self._must_publish = False  # a file was closed, or its task ended, during the pause
         self._complaints: set[str] = set()
         self._edited, self._scheduled = asyncio.Event(), asyncio.Event()
         self._scheduler: asyncio.Task[None] | None = None
@@ -79,6 +80,7 @@ class Server(LanguageServer):
         uri = params.text_document.uri
         for by_uri in (self._open, self._results, self._kept):
             by_uri.pop(uri, None)
+        self._must_publish = True
         self._wake(uri)
 
     async def hover(self, params: types.HoverParams) -> types.Hover | None:
@@ -159,7 +161,9 @@ class Server(LanguageServer):
                     await asyncio.sleep(PAUSE_SECONDS)
                 self._start_stale()
                 if not self._scheduled.is_set():
-                    self._publish()
+                    if self._must_publish or not self._tasks:  # else the end of a task will
+                        self._publish()
+                    self._must_publish = False
                     self._scheduled.set()
         finally:
             self._scheduled.set()
@@ -198,6 +202,8 @@ class Server(LanguageServer):
         if self._scheduled.is_set() and self._scheduler and not self._scheduler.done():
             self._start_stale()
             self._publish()
+        else:
+            self._must_publish = True
 
     def _show_build_errors(self, file: _Open, errors: Linted) -> None:
         """Only if there are any, or were: an empty list would pass for a clean result."""

@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, MutableMapping
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from kernlint.config.file import Disk
@@ -53,7 +54,9 @@ def failed(path: str, texts: Texts, why: str) -> Linted:
 
 
 def _stamp(path: str, texts: Texts) -> Stamp:
-    if (real := os.path.realpath(path)) in texts:
+    # Most are absent configuration files, and resolving a path is slow.
+    may_be_open = os.path.lexists(path) or os.path.basename(path) in map(os.path.basename, texts)
+    if may_be_open and (real := os.path.realpath(path)) in texts:
         return texts[real]
     try:
         status = os.stat(path)
@@ -178,11 +181,11 @@ class Overview(NamedTuple):
 
 def overview_of(results: list[Linted]) -> Overview:
     result = result_of([each.checked for each in results], ())
-    overview = Overview({}, {})
+    overview, real = Overview({}, {}), cache(os.path.realpath)
     for found in result.diagnostics:
-        overview.diagnostics.setdefault(os.path.realpath(found.place.file), []).append(found)
+        overview.diagnostics.setdefault(real(found.place.file), []).append(found)
     for kernel in result.kernels:
-        in_file = overview.kernels.setdefault(os.path.realpath(kernel.file), [])
+        in_file = overview.kernels.setdefault(real(kernel.file), [])
         if all(each.file == kernel.file or replace(each, file=kernel.file) != kernel for each in in_file):
             in_file.append(kernel)  # but not again through a link
     return overview

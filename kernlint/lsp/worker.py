@@ -22,7 +22,7 @@ from kernlint.lsp.session import Linted, Session
 from kernlint.project.cache import KeptKernels
 
 CANCEL = "cancel"
-_JOBS_PER_FULL_COLLECTION = 32
+_COLLECTION_PERIODS = 16, 256  # jobs, for the two older generations
 
 
 class Job(NamedTuple):
@@ -90,7 +90,7 @@ def serve() -> None:
         with suppress(_Cancelled):
             linted = session.lint(path, language, texts, kept, lambda errors: send(BuildErrors(errors)))
         send(Done(linted, list(kept)))
-        gc.collect(0 if number % _JOBS_PER_FULL_COLLECTION else 2)  # now, while nobody waits
+        gc.collect(sum(number % period == 0 for period in _COLLECTION_PERIODS))  # now, while nobody waits
 
 
 def _listen(stream: IO[bytes], messages: SimpleQueue[Any], cancel: threading.Event) -> None:
