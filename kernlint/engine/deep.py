@@ -22,6 +22,7 @@ RECURSION_LIMIT = 150_000
 STACK_BYTES = 255 << 20  # address space only; the most that Windows takes
 GARBAGE_OBJECTS = 1_500_000  # about 250 MB; collecting them takes a fifth as long as making them
 THREAD_NAME = "kernlint-analysis"
+_FRAME_SLOTS = 1 << 17
 
 _one_at_a_time = threading.Lock()  # the limit and the collector belong to the whole process
 
@@ -36,7 +37,7 @@ def run_deep(work: Callable[[], T]) -> T:
 
     def run() -> None:
         try:
-            results.append(work())
+            results.append(_call_in_large_frame(work))
         except BaseException as error:
             errors.append(error)
         finally:
@@ -54,6 +55,18 @@ def run_deep(work: Callable[[], T]) -> T:
     if errors:
         raise errors.pop()
     return results.pop()
+
+
+def _call_in_large_frame(work: Callable[[], T]) -> T:
+    """Spare the system calls with which CPython 3.11 and later grow their stack of frames.
+
+    They map and unmap a 16 KiB chunk each time that the recursion crosses the end of one. A frame of just
+    over 1 MiB gets a chunk of 2 MiB, and the frames below it share the rest.
+    """
+    return work()
+
+
+_call_in_large_frame.__code__ = _call_in_large_frame.__code__.replace(co_stacksize=_FRAME_SLOTS)
 
 
 @contextmanager
