@@ -60,7 +60,8 @@ def cases_of(unit: Unit, text: str, truth: list[Row], headers: HeaderCache) -> l
     cases = []
     for context in analyse(Source(str(ROOT / unit.path), text), settings, headers):
         for each in context.kernels:
-            for gpu, _, usage, _ in each.targets:
+            for target in each.targets:
+                gpu, usage = target.name, target.usage
                 if usage.registers and (true := counts.get((gpu, each.kernel.name))):
                     subject = subject_of(each.kernel, context.program, context.build, usage, unit.path)
                     light = usage._replace(
