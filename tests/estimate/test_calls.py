@@ -40,6 +40,15 @@ def through_pointer(length, qualifier=""):
     }}"""
 
 
+def unrolled(statement, trips):
+    return f"""float scan(global float *p, int row, int pitch, float x) {{
+        #pragma unroll
+        for (int j = 0; j < {trips}; j++) {{ {statement} }}
+        return x;
+    }}
+    kernel void k(global float *p, int row, int pitch) {{ p[0] = scan(p, row, pitch, p[1]); }}"""
+
+
 CASES = {
     "small": (program(60), False),
     "large": (program(400), True),
@@ -49,6 +58,10 @@ CASES = {
     "always_inline": (program(400, "__attribute__((always_inline))"), False),
     "noinline": (program(2, "__attribute__((noinline))"), True),
     "large but given an array": (through_pointer(400), False),
+    "unrolled": (unrolled("x = x * x + p[j];", 600), True),
+    "unrolled, with fused sums": (unrolled("x = x * x + p[j];", 350), False),
+    "unrolled, with indices that fold": (unrolled("x += p[(j * 5 + 1) % 512 ^ j / 4];", 200), False),
+    "unrolled, with an invariant factor": (unrolled("x += p[j] * (row * pitch ^ row >> 2);", 200), False),
 }
 
 

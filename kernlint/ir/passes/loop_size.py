@@ -101,7 +101,7 @@ class _Measure:
         self._unroller = unroller
         self._depth = 0
         self._loop = loop
-        self._kinds = {phi: _COUNTED if _is_counter(phi) else _VARYING for phi in loop.carried}
+        self._kinds = {phi: _COUNTED if is_counter(phi) else _VARYING for phi in loop.carried}
         self._indices = {
             phi for phi in loop.carried if phi.type.kind != "float"
         }  # and what follows from them
@@ -138,7 +138,7 @@ class _Measure:
         trips = self._unroller.trips(loop)
         for phi in loop.carried:
             start = self._kinds.get(phi.args[0], _INVARIANT)
-            self._kinds[phi] = start if trips is not None and _is_counter(phi) else _VARYING
+            self._kinds[phi] = start if trips is not None and is_counter(phi) else _VARYING
             if phi.args[0] in self._indices:
                 self._indices.add(phi)
         self._depth += 1
@@ -179,7 +179,7 @@ class _Measure:
         return 0 if folds else 1
 
 
-def _is_counter(phi: Value) -> bool:
+def is_counter(phi: Value) -> bool:
     """Whether each trip changes it by a constant."""
     scale = scale_of(phi)
     return scale.op == "const" if scale else phi.type.kind != "float" and constant_step(phi) is not None
