@@ -70,10 +70,10 @@ def pruned_assembly(unit: Unit, target: list[str], libraries: str) -> str:
     return run(clang(unit, "ir", *target, "-nogpulib"), reached_from(names))
 
 
-def amdgcn(gpu: str, unit: Unit) -> dict[str, Row]:
+def amdgcn(gpu: str, unit: Unit, may_prune: bool = True) -> dict[str, Row]:
     target = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={gpu}"]
     libraries = f"--rocm-device-lib-path={os.environ['ROCM_BITCODE']}"
-    if unit.project in MOSTLY_UNUSED:
+    if may_prune and unit.project in MOSTLY_UNUSED:
         text = pruned_assembly(unit, target, libraries)
     else:
         text = assembly(unit, [*target, libraries])

@@ -25,7 +25,7 @@ def clang_seconds(units: list[Unit], runs: int) -> float:
     for _ in range(runs):
         before = spent()
         for unit in units:
-            built = [amdgcn(gpu, unit) for gpu in ("gfx906", "gfx1100")]
+            built = [amdgcn(gpu, unit, may_prune=False) for gpu in ("gfx906", "gfx1100")]
             if not all(built) and unit.id in measured:
                 raise SystemExit(f"clang failed or timed out on {unit.id}")
         times.append(spent() - before)
