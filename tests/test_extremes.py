@@ -1,9 +1,12 @@
 """Input past a limit gets a finding, and long ordinary code is analysed. bench/scaling.py times both."""
 
+import re
+
 import pytest
 
-from bench.extremes import ORDINARY, PAST_A_LIMIT
+from bench.extremes import ORDINARY, PAST_A_LIMIT, doubling_calls
 from kernlint import limits
+from tests.helpers import lower
 
 
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
@@ -24,3 +27,10 @@ def test_long_ordinary_code(work, name):
     (kernel,) = result["kernels"]
     assert kernel["complete"]
     assert all(target["registers"]["estimate"] > 0 for target in kernel["targets"])
+
+
+def test_kernels_that_share_a_runaway_helper_get_less_work_each(monkeypatch):
+    monkeypatch.setattr(limits, "KERNEL_STEPS", 160_000)
+    program = lower(doubling_calls(kernels=5))
+    passed = [re.search(r"past ([\d,]+) operations", each.message)[1] for each in program.problems]
+    assert passed == ["160,000", "160,000", "160,000", "40,000", "10,000"]

@@ -63,7 +63,7 @@ def with_kernels(
     kernels = [Kernel(function.name, function) for function in functions]
     problems: list[Problem] = []
     crashes = []
-    budget = limits.KERNEL_STEPS
+    budget, abridged = limits.KERNEL_STEPS, 0
     for index, definition in enumerate(functions):
         has_full_budget = budget == limits.KERNEL_STEPS  # else its results depend on the kernels before it
         if recall and has_full_budget and (outline := recall(definition)):
@@ -76,7 +76,7 @@ def with_kernels(
             message = f"`{definition.name}` was not analysed: {reason}"
             problems.append(Problem("analysis-incomplete", message, place_of_token(definition.name_token)))
             _abandon(kernels[index], statics)
-            budget = max(budget // 4, 1000)  # or kernels that share a runaway helper would take minutes
+            budget = _cut(budget)
         except Exception as error:
             crashes.append((kernels[index], f"{type(error).__name__}: {error}"))
             _abandon(kernels[index], statics)
@@ -85,6 +85,9 @@ def with_kernels(
             problems += cx.problems + _unexplained(cx, unit)
             is_sound = cx.kernel.complete and not (cx.problems or cx.has_errors)
             cx.kernel.is_self_contained = is_sound and has_full_budget
+            abridged += cx.abridges
+            if cx.abridges and abridged > limits.ABRIDGED_KERNELS:
+                budget = _cut(budget)
     for definition, function in semantics.functions.items():
         if function.failure:
             reason = (
@@ -95,6 +98,11 @@ def with_kernels(
             message = f"the types in `{definition.name}` were not checked: {reason}"
             problems.append(Problem("analysis-incomplete", message, place_of_token(definition.name_token)))
     return Program(unit, kernels, [*unit.problems, *dict.fromkeys(problems)], crashes, program.checker)
+
+
+def _cut(budget: int) -> int:
+    """What later kernels get. Without a cut, kernels that share a runaway helper would take minutes."""
+    return max(budget // 4, 1000)
 
 
 def _outlined(semantics: Semantics, function: ast.Function, outline: Outline) -> Kernel:
