@@ -61,6 +61,7 @@ ORDINARY = {
         "".join(f"for (int i{n} = 0; i{n} < n; i{n}++) " for n in range(300)) + "x += p[x];"
     ),
     "huge private array": lambda: kernel("int t[1000000000] = {1}; t[x] = 2; x = t[n];"),
+    "huge unset array": lambda: kernel("int t[1L << 50]; t[(1L << 50) - 1] = x; t[n] = 2; x = t[5];"),
     "huge shifts": lambda: kernel("x += (1 << 2000000000) + (1L << -1) + (x >> 0xffffffffffffffff);"),
     "long racing loops": lambda: kernel(
         "local int t[8192]; for (int i = get_local_id(0); i < 8192; i++) t[i] = p[i];"

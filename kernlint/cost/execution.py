@@ -31,6 +31,7 @@ _GUESSED_ARGUMENT = 1024
 _GUESSED_GROUPS = 16_384
 _UNSAMPLED_TRIPS = 4  # a shorter loop runs in full
 _MOST_TRIPS = 40  # of a loop that has no counter, such as a halving one
+_ENDLESS_TRIPS = 1 << 40  # more would overflow when the waves' trips are added up
 _MOST_STEPS = 60_000  # from half of this on, one trip stands for a whole loop
 
 # The extra lanes, counted from the end: the next group in each dimension, the first group and the last.
@@ -316,7 +317,8 @@ class Execution:
             if not any(doubts) and np.all((gap * closing > 0) | (test.op == "lt") | ~mask.array):
                 steps = np.maximum(1, np.abs(closing))
                 counts = np.abs(gap) // steps + 1 if test.op == "lt" else -(-np.abs(gap) // steps)
-                return np.where(mask.array, counts, 0)
+                has_overflowed = (counts < 0) | (counts > _ENDLESS_TRIPS)
+                return np.where(mask.array, np.where(has_overflowed, _ENDLESS_TRIPS, counts), 0)
         if tests and not any(each.doubt for each in tests):
             return None
         self.guessed, self._certain = True, False

@@ -17,6 +17,7 @@ _ARITHMETIC = frozenset({"add", "sub", "mul", "div", "rem", "or", "xor", "min", 
 _PROPAGATING = _ARITHMETIC | {"eq", "ne", "lt", "le", "convert", "bitcast", "offset", "select", "phi", "math"}
 _MAY_IGNORE_AN_OPERAND = ("bitselect", "bitfield_", "amd_", "pack.", "unpack.", "shuffle")
 _KEEPS_ADDRESS = frozenset({"offset", "select", "load", "eq", "ne", "lt", "le"})
+_LARGEST_VARIABLE = 1 << 20  # bytes; the tracker keeps a bit for each
 
 
 def is_unset(value: Value) -> bool:
@@ -84,6 +85,7 @@ def unset_buffers(summary: Summary, buffers: Iterable[Buffer]) -> set[Buffer]:
         buffer
         for buffer in buffers
         if buffer.kind == "variable" and buffer.declarator and not buffer.declarator.init
+        if (buffer.type.size or 0) <= _LARGEST_VARIABLE
     }
     for value in summary.instructions if found else ():
         if value.op not in _KEEPS_ADDRESS:
