@@ -44,3 +44,11 @@ def test_the_cost_model_survives_a_loop_of_nearly_all_numbers(work, start):
     rules = work.rules("--no-cache", "--gpu=sm_86", "--local-size=64", "--global-size=64", "k.cl")
     assert "device-underfilled" in rules
     assert "internal-error" not in rules
+
+
+def test_the_cost_model_survives_a_copy_of_a_negative_length(work):
+    copy = "event_t e = async_work_group_copy(t, p, -100000, 0); wait_group_events(1, &e);"
+    work.write("k.cl", kernel(f"local int t[64]; {copy} x += t[0];"))
+    rules = work.rules("--no-cache", "--gpu=sm_86", "--local-size=64", "--global-size=64", "k.cl")
+    assert "internal-error" not in rules
+    assert "device-underfilled" in rules

@@ -197,7 +197,8 @@ class Execution:
                 self.trace.append(Barrier(mask, self._certain, is_whole and bool(flags.at(0) & LOCAL_FENCE)))
             elif step.op == "async_copy":
                 count = self._get(step.args[2])
-                self.streamed[step, block] += weight * (prod(self.size) if count.doubt else count.at(0))
+                elements = prod(self.size) if count.doubt else max(0, count.at(0))  # as a signed number
+                self.streamed[step, block] += weight * elements
             elif step.op in ("image_read", "image_write"):
                 self.streamed[step, block] += weight * mask.count
             else:
