@@ -46,6 +46,7 @@ def group_races(check: Check) -> Iterator[Fault]:
     barriers = [event for event in trace.events if event.kind == "barrier"]
     indices = [event.index for event in barriers]
     knows_groups = bool(check.summary.dimensions("group_id", "num_groups"))
+    ordering = benign.ReleaseAcquire(trace.events)
     reported = set()
     for accesses in _accesses_by_buffer(check, indices).values():
         for write, other in _pairs(trace, accesses):
@@ -67,7 +68,7 @@ def group_races(check: Check) -> Iterator[Fault]:
             several = several - pitches.separated_dimensions(write, other, stated, coordinates)
             x, y, z = (count if dimension in several else 1 for dimension, count in enumerate(counts))
             conflict = conflicts_at((x, y, z)).find(write, other) if x * y * z > 1 else None
-            if conflict and not _is_benign(trace, conflict):
+            if conflict and not _is_benign(trace, conflict, ordering):
                 reported.add((write.item, other.item))
                 barrier = barriers[intervals[0]].item if relies_on_barrier else None
                 yield conflict.fault("cross-group" if barrier else "global-race")._replace(through=barrier)
@@ -131,9 +132,9 @@ def _pairs(trace: Trace, accesses: list[Event]) -> Iterator[tuple[Event, Event]]
             yield pair
 
 
-def _is_benign(trace: Trace, conflict: Conflict) -> bool:
+def _is_benign(trace: Trace, conflict: Conflict, ordering: benign.ReleaseAcquire) -> bool:
     write, other = conflict.first.event, conflict.second.event
-    if benign.ReleaseAcquire(trace.events).orders(write, other, conflict.model.lanes):
+    if ordering.orders(write, other, conflict.model.lanes):
         return True
     if other.kind != "load":
         return False
